@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.engine.fellows import without_fellows
 from stowage.model.pod import Pod
-from stowage.plugins.base import Reason, Refusal, Rejected, Trial, Unevaluable
+from stowage.plugins.base import Reason, Refusal, Rejected, Unevaluable, View
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.changes import Change
@@ -67,9 +67,9 @@ def feasible(
         if pod.rules.affinity or pod.volumes:
             overlays.append(what_if)
     for overlay in overlays:
-        trial = Trial(rows, overlay, nominated)
+        view = View(rows, overlay, nominated)
         for plugin in profile.filters(pod):
-            for refusal in plugin.filter(pod, trial):
+            for refusal in plugin.filter(pod, view):
                 np.greater(rows, refusal.rows, out=rows)
                 if refusals is not None:
                     refusals.append((plugin.name, refusal))

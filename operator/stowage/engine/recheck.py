@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.topology import PodTerm
-from stowage.plugins.base import Rejected, Trial, Unevaluable
+from stowage.plugins.base import Rejected, Unevaluable, View
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Ints, clamp
 from stowage.state.cluster import Cluster
@@ -43,10 +43,10 @@ def spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
             return f"node {node} ran out of {resource} before the pod could be bound"
     if pod.volumes or pod.claims:
         cluster.nominations.earmarks.show(pod)
-    trial = Trial(cluster.matching.named((node,)), _Without(len(cluster.nodes), row, assumed))
+    view = View(cluster.matching.named((node,)), _Without(len(cluster.nodes), row, assumed))
     filters = (plugin for plugin in profile.filters(pod) if plugin is not profile.fit)
     try:
-        refusals = (each for plugin in filters for each in plugin.filter(pod, trial))
+        refusals = (each for plugin in filters for each in plugin.filter(pod, view))
         reason = next((each.reason for each in refusals if each.rows[row]), None)
     except (Rejected, Unevaluable) as refused:
         reason = refused.reason

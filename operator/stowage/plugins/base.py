@@ -62,7 +62,7 @@ class Unevaluable(Exception):
         self.reason = Reason(message, wakes)
 
 
-class Trial:
+class View:
     """One pass of a pod through the filters."""
 
     __slots__ = ("open", "overlay", "promised")
@@ -78,7 +78,7 @@ class Trial:
 class Filter(Protocol):
     name: str
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterable[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterable[Refusal]:
         """Refusals may overlap and may cover rows that are not open. No one writes to their masks."""
 
 

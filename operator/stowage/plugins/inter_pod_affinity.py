@@ -11,7 +11,7 @@ from stowage.model.node import HOSTNAME
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.topology import PodTerm
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.plugins.counting import POD_MOVES, Matching, may_recount
 from stowage.plugins.scaling import across_range
 from stowage.state.arrays import Floats, Ints, Mask
@@ -49,15 +49,15 @@ class InterPodAffinity:
         self._hard_weight = spec.hard_pod_affinity_weight or 0
         self._own_terms_only = bool(spec.ignore_preferred_terms_of_existing_pods)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         rules = pod.rules
         if rules.affinity:
-            yield Refusal(ALONE, self._alone(pod, trial), partial(may_recount, _match(*rules.affinity)))
+            yield Refusal(ALONE, self._alone(pod, view), partial(may_recount, _match(*rules.affinity)))
         for term in rules.anti_affinity:
             match = _match(term)
-            near = self._in_the_way(term, self._census.count(match), Matching(self._census, match), trial)
+            near = self._in_the_way(term, self._census.count(match), Matching(self._census, match), view)
             yield Refusal(CROWDED, near, partial(may_recount, match))
-        if (unwelcome := self._unwelcome(pod, trial)) is not None:
+        if (unwelcome := self._unwelcome(pod, view)) is not None:
             yield Refusal(UNWELCOME, unwelcome)
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float | None:
@@ -87,11 +87,11 @@ class InterPodAffinity:
             for term, carriers in pods.attracting.selecting(pod):
                 yield term, carriers, self._hard_weight
 
-    def _alone(self, pod: Pod, trial: Trial) -> Mask:
+    def _alone(self, pod: Pod, view: View) -> Mask:
         """The nodes that have no pod nearby which meets all of the required terms together."""
         match = _match(*pod.rules.affinity)
         measure, tally = Matching(self._census, match), self._census.count(match)
-        rows, counts, change = tally.rows, tally.counts, self._change(trial.overlay, measure)
+        rows, counts, change = tally.rows, tally.counts, self._change(view.overlay, measure)
         # A nominated pod may never come, so nobody is evicted to be near it.
         if (counted := self._change(self._cluster.nominations.counted, measure)) is not None:
             counts, change = counts - counted.take(rows), counted if change is None else change + counted
@@ -102,17 +102,17 @@ class InterPodAffinity:
             labelled = np.array([self._nodes.label(key).ids > 0 for key in keys])
             anywhere = (counts * labelled.any(axis=0).take(rows)).sum()
             first = labelled.all(axis=0) & (anywhere + (0 if change is None else change) <= 0)
-            coming = trial.promised.firm_total(measure) if trial.promised else None
+            coming = view.promised.firm_total(measure) if view.promised else None
             if coming is not None and (coming * labelled).any():  # A preemptor has chosen where it starts.
                 first &= np.logical_and.reduce([self._coming_near(key, coming) for key in keys])
             near |= first
         alone: Mask = ~near
         return alone
 
-    def _unwelcome(self, pod: Pod, trial: Trial) -> Mask | None:
+    def _unwelcome(self, pod: Pod, view: View) -> Mask | None:
         carried: dict[PodTerm, Tally] = defaultdict(Tally, self._cluster.pods.repelling.selecting(pod))
         terms: Iterable[PodTerm] = carried
-        if overlay := trial.overlay:
+        if overlay := view.overlay:
             matches = self._cluster.namespaces.matches
             added = (
                 term for term in overlay.repelling_terms() if matches(term.query, pod.namespace, pod.labels)
@@ -120,15 +120,15 @@ class InterPodAffinity:
             terms = {*carried, *added}
         unwelcome = None
         for term in terms:
-            near = self._in_the_way(term, carried[term], _Carrying(term), trial)
+            near = self._in_the_way(term, carried[term], _Carrying(term), view)
             unwelcome = near if unwelcome is None else unwelcome | near
         return unwelcome
 
-    def _in_the_way(self, term: PodTerm, pods: Tally, measure: Measure, trial: Trial) -> Mask:
+    def _in_the_way(self, term: PodTerm, pods: Tally, measure: Measure, view: View) -> Mask:
         """The nodes that have one of the pods in their domain, or a preemptor of that sort on its way."""
         key = term.topology_key
-        near = self._nearby(key, pods.rows, pods.counts, self._change(trial.overlay, measure)) > 0
-        if key != HOSTNAME and trial.promised and (coming := trial.promised.firm_total(measure)) is not None:
+        near = self._nearby(key, pods.rows, pods.counts, self._change(view.overlay, measure)) > 0
+        if key != HOSTNAME and view.promised and (coming := view.promised.firm_total(measure)) is not None:
             near |= self._coming_near(key, coming)
         return near
 

@@ -10,7 +10,7 @@ from stowage.model import node_selection
 from stowage.model.node_selection import NodeSelector, PreferredNodes
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
-from stowage.plugins.base import Reason, Refusal, Rejected, Trial
+from stowage.plugins.base import Reason, Refusal, Rejected, View
 from stowage.plugins.scaling import of_highest
 from stowage.state.arrays import Floats, Ints
 from stowage.state.changes import Change
@@ -44,7 +44,7 @@ class NamedNodes:
     def __init__(self, cluster: Cluster) -> None:
         self._matching = cluster.matching
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         if pod.rules.required_nodes and (names := named_nodes(pod.rules.required_nodes)) is not None:
             if not names:
                 raise Rejected(CONFLICTING)
@@ -62,7 +62,7 @@ class NodeAffinity:
         self._added = msgspec.convert(added, node_selection.NodeAffinity)
         self._liking = cluster.nodes.memo(self._sum_weights)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         rules = pod.rules
         if self._added.required:
             yield Refusal(OUTSIDE_POLICY, ~self._matching.selected(self._added.required))

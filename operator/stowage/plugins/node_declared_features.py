@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from stowage.model.pod import Pod
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -16,7 +16,7 @@ class NodeDeclaredFeatures:
     def __init__(self, cluster: Cluster) -> None:
         self._nodes = cluster.nodes
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         for feature in pod.demand.features:
             reason = Reason(f"node(s) didn't declare the feature {feature}", Change.NODE)
             yield Refusal(reason, ~self._declaring(feature))

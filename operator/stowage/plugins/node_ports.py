@@ -7,7 +7,7 @@ import numpy as np
 from stowage.model.demand import HostPort
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 
@@ -27,7 +27,7 @@ class NodePorts:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         if not pod.demand.ports:
             return
         clashes = np.zeros(len(self._cluster.nodes))
@@ -36,6 +36,6 @@ class NodePorts:
             for address, users in addresses.items() if addresses else ():
                 if wanted.clashes(HostPort(wanted.protocol, wanted.number, address)):
                     clashes[users.rows] += users.counts
-            if trial.overlay and (change := trial.overlay.total(_Clashes(wanted))) is not None:
+            if view.overlay and (change := view.overlay.total(_Clashes(wanted))) is not None:
                 clashes += change
         yield Refusal(TAKEN, clashes > 0)

@@ -10,7 +10,7 @@ from stowage.model.meta import Value
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.quantity import BUILT_IN, is_extended
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.state.arrays import LIMIT, Mask
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
@@ -46,10 +46,10 @@ class NodeResourcesFit:
         self._ignored_groups = frozenset(spec.ignored_resource_groups or ())
         self._checked = lru_cache(256)(self._order)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         hint = partial(self._may_fit, pod)
         for resource, amount in self.requests(pod):
-            short = self._short(resource, amount, trial.overlay)
+            short = self._short(resource, amount, view.overlay)
             yield Refusal(insufficient(resource), short, hint, partial(self._too_small, resource, amount))
 
     def requests(self, pod: Pod) -> list[tuple[str, int]]:

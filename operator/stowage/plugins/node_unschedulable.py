@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stowage.model.pod import Pod
 from stowage.model.taints import Taint, Toleration, tolerated
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -20,7 +20,7 @@ class NodeUnschedulable:
         self._nodes = cluster.nodes
         self._closed = cluster.nodes.memo(self._closed_to)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         closed = self._closed(pod.rules.tolerations)
         if closed is not None:
             yield Refusal(CORDONED, closed)

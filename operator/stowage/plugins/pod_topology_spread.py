@@ -15,7 +15,7 @@ from stowage.model.policy import PolicySpec
 from stowage.model.selectors import EVERYTHING, NOTHING, Selector
 from stowage.model.taints import Toleration
 from stowage.model.topology import PodQuery, Spread, SpreadConstraint
-from stowage.plugins.base import MAX_SCORE, Reason, Refusal, Trial
+from stowage.plugins.base import MAX_SCORE, Reason, Refusal, View
 from stowage.plugins.counting import POD_MOVES, Matching, may_recount
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.census import Match
@@ -70,19 +70,19 @@ class PodTopologySpread:
         self._layout = cluster.nodes.memo(self._lay_out)
         self._having = cluster.nodes.memo(self._having_labels)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         constraints = self._constraints(pod, hard=True)
         keys = tuple(spread.topology_key for spread, _ in constraints)
         for spread, selector in constraints:
             layout, match = self._layout_for(pod, spread, keys), _match(selector, pod.namespace)
             yield Refusal(UNLABELLED, layout.unlabelled)
             measure, totals = Matching(self._census, match), layout.totals(self._census.count(match))
-            change = trial.overlay.total(measure) if trial.overlay else None
+            change = view.overlay.total(measure) if view.overlay else None
             allowed = spread.max_skew - selector.matches(pod.labels)
             skewed = _skewed(layout, totals, change, allowed, spread.min_domains)
             # Nor may it be too many once the preemptors have landed, unless the census has them already.
             ahead = (
-                spread.topology_key != HOSTNAME and not self._cluster.nominations.counted and trial.promised
+                spread.topology_key != HOSTNAME and not self._cluster.nominations.counted and view.promised
             )
             if ahead and (coming := ahead.firm_total(measure)) is not None:
                 totals += np.bincount(layout.counted_in, coming, layout.size + 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stowage.model.pod import Pod
 from stowage.model.taints import Toleration, tolerated
-from stowage.plugins.base import MAX_SCORE, Reason, Refusal, Trial
+from stowage.plugins.base import MAX_SCORE, Reason, Refusal, View
 from stowage.plugins.scaling import of_highest
 from stowage.state.arrays import Floats, Ints
 from stowage.state.changes import Change
@@ -20,7 +20,7 @@ class TaintToleration:
         self._matching = cluster.matching
         self._soft_taints = cluster.nodes.memo(self._count_soft_taints)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         yield Refusal(TAINTED, self._matching.repelled(pod.rules.tolerations))
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float:

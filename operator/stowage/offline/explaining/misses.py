@@ -10,7 +10,7 @@ from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.model.quantity import spell
 from stowage.model.taints import tolerated
-from stowage.plugins.base import Refusal, Rejected, Trial, Unevaluable
+from stowage.plugins.base import Refusal, Rejected, Unevaluable, View
 from stowage.plugins.node_resources_fit import Shortfall
 from stowage.plugins.profile import Profile
 from stowage.state.cluster import Cluster
@@ -65,11 +65,11 @@ def _other_refusals(cluster: Cluster, profile: Profile, pod: Pod) -> Iterator[tu
     for plugin in profile.filters(pod):
         if plugin is profile.fit:
             continue
-        trial = Trial(cluster.nodes.present.copy(), cluster.nominations.ahead_of(pod))
+        view = View(cluster.nodes.present.copy(), cluster.nominations.ahead_of(pod))
         with suppress(Rejected, Unevaluable):
-            for refusal in plugin.filter(pod, trial):
-                rows = refusal.rows & (cluster.nodes.present if refusal.reason.cumulative else trial.open)
-                trial.open &= ~rows
+            for refusal in plugin.filter(pod, view):
+                rows = refusal.rows & (cluster.nodes.present if refusal.reason.cumulative else view.open)
+                view.open &= ~rows
                 yield plugin.name, refusal._replace(rows=rows)
 
 

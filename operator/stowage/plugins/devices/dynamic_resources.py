@@ -12,7 +12,7 @@ from stowage.model.pod import Pod, decode_containers
 from stowage.model.pod_claims import ClaimCost, Take
 from stowage.model.policy import PolicySpec
 from stowage.model.taints import tolerated
-from stowage.plugins.base import Reason, Refusal, Rejected, Remedy, Trial
+from stowage.plugins.base import Reason, Refusal, Rejected, Remedy, View
 from stowage.plugins.devices.claims import Since, Used, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
 from stowage.plugins.devices.grants import costs_of, costs_of_grants, grants_on, outlook_for, takes_of
@@ -42,7 +42,7 @@ class DynamicResources:
         self._blocking: list[Claim] = []
         """The allocated claims that kept the pod last judged off a node which would otherwise do."""
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         if self._judged is not pod:
             self._judged, self._blocking = None, []
         used = claims_of(self._devices, pod)
@@ -50,29 +50,27 @@ class DynamicResources:
         fixed = [(each, takes_of(self._devices, allocation)) for each, allocation in allocated]
         self._check_sharing(pod, fixed)
         self._judged = pod
-        if not trial.open.any():
+        if not view.open.any():
             return
         hint, unallocated = Since(self._devices, pod), [each for each in used if not each.claim.allocation]
         costly: list[tuple[Answer, Mask]] = []
-        for answer, rows in (
-            outlook_for(self._devices, unallocated).answers(trial.open) if unallocated else ()
-        ):
+        for answer, rows in outlook_for(self._devices, unallocated).answers(view.open) if unallocated else ():
             if answer.found:
                 costly.append((answer, rows))
             else:
                 yield from (Refusal(reason, rows, hint) for reason in self._reasons(pod, unallocated, answer))
 
         away = [(each.claim, self._away(pod, each.claim, allocation)) for each, allocation in allocated]
-        self._blocking = [claim for claim, rows in away if (rows & trial.open).any()]
+        self._blocking = [claim for claim, rows in away if (rows & view.open).any()]
         yield from (Refusal(UNAVAILABLE, rows, hint) for _, rows in away)
 
-        rest = trial.open.copy()
+        rest = view.open.copy()
         for answer, rows in costly:
             rest &= ~rows
             costs = costs_of([*fixed, *zip(unallocated, answer.takes, strict=True)])
-            yield from self._afford(pod, costs, rows, trial)
+            yield from self._afford(pod, costs, rows, view)
         if fixed:
-            yield from self._afford(pod, costs_of(fixed), rest, trial)
+            yield from self._afford(pod, costs_of(fixed), rest, view)
 
     def reserve(self, pod: Pod, row: int) -> DeviceReservation | None:
         if pod.claims is None:
@@ -149,7 +147,7 @@ class DynamicResources:
                 return True
         return alone and any(map(inventory.overdrawn, allocation.results))
 
-    def _afford(self, pod: Pod, costs: tuple[ClaimCost, ...], rows: Mask, trial: Trial) -> Iterator[Refusal]:
+    def _afford(self, pod: Pod, costs: tuple[ClaimCost, ...], rows: Mask, view: View) -> Iterator[Refusal]:
         """Refuses those of the rows that cannot bear these costs."""
         if not costs or pod.claims is None:
             return
@@ -158,8 +156,8 @@ class DynamicResources:
         if resource := overrun(decode_containers(pod.claims.containers), costs):
             message = f"containers and devices need more {resource} than the pod-level request"
             yield Refusal(Reason(message, _WAKES), rows)
-        rows = rows & trial.open
-        for short in self._fit.filter(pod.paying(costs), trial):
+        rows = rows & view.open
+        for short in self._fit.filter(pod.paying(costs), view):
             reason = Reason(short.reason.message, Change.ROOM | _WAKES, curable=True, cumulative=True)
             yield Refusal(reason, short.rows & rows, None, short.hopeless)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stowage.model.pod import Pod
-from stowage.plugins.base import Hint, Reason, Rejected, Trial
+from stowage.plugins.base import Hint, Reason, Rejected, View
 from stowage.state.changes import Change
 from stowage.state.storage.catalog import Catalog
 from stowage.state.storage.news import Topic, interest
@@ -28,6 +28,6 @@ def rejected(catalog: Catalog, pod: Pod, message: str, *, passing: bool = False)
     return Rejected(Reason(message, Change.STORAGE, hint=about_claims(catalog, pod, 0), passing=passing))
 
 
-def room_elsewhere(trial: Trial) -> int:
+def room_elsewhere(view: View) -> int:
     """The changes that may help a pod which others are in the way of, and that bring no news of storage."""
-    return Change.NODE_ADDED | Change.POD_LEFT if trial.overlay else Change.NODE_ADDED
+    return Change.NODE_ADDED | Change.POD_LEFT if view.overlay else Change.NODE_ADDED

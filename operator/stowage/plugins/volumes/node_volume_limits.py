@@ -7,7 +7,7 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.storage.in_tree import Handle
-from stowage.plugins.base import Hint, Reason, Refusal, Trial
+from stowage.plugins.base import Hint, Reason, Refusal, View
 from stowage.plugins.volumes.claims import about_claims, room_elsewhere
 from stowage.plugins.volumes.slot_measures import OwnSlots, SharedSlots
 from stowage.state.arrays import Ints, Mask
@@ -33,7 +33,7 @@ class NodeVolumeLimits:
         self._catalog, self._usage = cluster.storage.catalog, cluster.storage.usage
         self._cluster, self._slots, self._expected = cluster, self._usage.slots, cluster.storage.expected
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         wanted: dict[str, set[Handle]] = {}
         for handle in self._usage.handles(pod):
             wanted.setdefault(handle[0], set()).add(handle)
@@ -41,17 +41,17 @@ class NodeVolumeLimits:
             free = self._slots.free(driver)
             if free is None:
                 continue
-            if trial.overlay:
-                full = self._lay_over(trial.overlay, trial.open, driver, handles, free)
+            if view.overlay:
+                full = self._lay_over(view.overlay, view.open, driver, handles, free)
             else:
                 full = self._full(free, handles)
             if full.any():
-                yield Refusal(TOO_MANY, full, self._hint(pod, trial, driver, handles))
+                yield Refusal(TOO_MANY, full, self._hint(pod, view, driver, handles))
 
-    def _hint(self, pod: Pod, trial: Trial, driver: str, handles: set[Handle]) -> Hint:
+    def _hint(self, pod: Pod, view: View, driver: str, handles: set[Handle]) -> Hint:
         mounts: list[Topic] = [("mount", handle) for handle in handles]
         own = about_claims(self._catalog, pod, 0, *mounts)
-        others = interest([("driver", driver)], room_elsewhere(trial))
+        others = interest([("driver", driver)], room_elsewhere(view))
         return lambda changes: own(changes) or (others(changes) and self._worth_a_look(pod, driver))
 
     def _worth_a_look(self, pod: Pod, driver: str) -> bool:

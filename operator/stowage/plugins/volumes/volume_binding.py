@@ -6,7 +6,7 @@ from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Volume
 from stowage.model.policy import PolicySpec
 from stowage.model.storage.claims import Claim
-from stowage.plugins.base import Reason, Refusal, Rejected, Reservation, Trial
+from stowage.plugins.base import Reason, Refusal, Rejected, Reservation, View
 from stowage.plugins.volumes.claims import about_claims, rejected
 from stowage.plugins.volumes.earmark import VolumeEarmark
 from stowage.plugins.volumes.plan import Plan
@@ -35,7 +35,7 @@ class VolumeBinding:
         self._cluster, self._catalog = cluster, cluster.storage.catalog
         self._timeout = spec.volume_bind_timeout_seconds or 0
 
-    def filter(self, pod: Pod, trial: Trial) -> list[Refusal]:
+    def filter(self, pod: Pod, view: View) -> list[Refusal]:
         bound, unbound = self._claims(pod)
         refused = list(self._check_bound(bound))
         if unbound:

@@ -7,7 +7,7 @@ import numpy as np
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Disk
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.plugins.volumes.claims import about_claims, rejected, room_elsewhere
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -55,7 +55,7 @@ class VolumeRestrictions:
             cluster.storage.usage,
         )
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         clashing: set[Disk] = set()
         exclusive: set[str] = set()
         for volume in pod.volumes:
@@ -68,22 +68,22 @@ class VolumeRestrictions:
             elif "ReadWriteOncePod" in claim.traits.access_modes:
                 exclusive.add(claim.key)
         if clashing:
-            yield self._disks(frozenset(clashing), trial)
+            yield self._disks(frozenset(clashing), view)
         if exclusive:
-            yield self._claims(pod, frozenset(exclusive), trial)
+            yield self._claims(pod, frozenset(exclusive), view)
 
-    def _disks(self, clashing: frozenset[Disk], trial: Trial) -> Refusal:
+    def _disks(self, clashing: frozenset[Disk], view: View) -> Refusal:
         uses = np.zeros(len(self._nodes), dtype=np.int64)
         for disk in clashing:
             if rows := self._usage.disks.get(disk):
                 uses[list(rows)] += list(rows.values())
-        if trial.overlay and (change := trial.overlay.total(_DiskUses(self._usage, clashing))) is not None:
+        if view.overlay and (change := view.overlay.total(_DiskUses(self._usage, clashing))) is not None:
             uses += change
-        hint = interest((("disk", disk.address) for disk in clashing), room_elsewhere(trial))
+        hint = interest((("disk", disk.address) for disk in clashing), room_elsewhere(view))
         return Refusal(DISK_TAKEN, uses > 0, hint)
 
-    def _claims(self, pod: Pod, keys: frozenset[str], trial: Trial) -> Refusal:
+    def _claims(self, pod: Pod, keys: frozenset[str], view: View) -> Refusal:
         users = sum(sum(self._usage.claims.get(key, {}).values()) for key in keys)
-        change = trial.overlay.total(_ClaimUses(self._usage, keys)) if trial.overlay else None
+        change = view.overlay.total(_ClaimUses(self._usage, keys)) if view.overlay else None
         taken = np.full(len(self._nodes), users > 0) if change is None else change > -users
-        return Refusal(CLAIM_TAKEN, taken, about_claims(self._catalog, pod, room_elsewhere(trial)))
+        return Refusal(CLAIM_TAKEN, taken, about_claims(self._catalog, pod, room_elsewhere(view)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.storage.volumes import ZONE_LABELS, Zones
-from stowage.plugins.base import Reason, Refusal, Trial
+from stowage.plugins.base import Reason, Refusal, View
 from stowage.plugins.volumes.claims import about_claims, rejected
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
@@ -22,7 +22,7 @@ class VolumeZone:
         self._nodes, self._catalog = cluster.nodes, cluster.storage.catalog
         self._outside = cluster.nodes.memo(self._nodes_outside)
 
-    def filter(self, pod: Pod, trial: Trial) -> Iterator[Refusal]:
+    def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         for each in pod.volumes:
             claim = self._catalog.claims.get(each.claim_key(pod.key)) if each.claim else None
             if claim is None or not claim.volume:
