@@ -8,11 +8,13 @@
             assert wait_bound(cluster.api, "web") == "a"
 
 There is no kubelet: a bound pod stays `Pending`, and a pod that is deleted gracefully stays terminating.
+`Kubelets` stands in for them where that matters.
 """
 
 from testbed.client import ApiError, Client
 from testbed.cluster import ROOT, Cluster
 from testbed.control_plane import ControlPlane
+from testbed.kubelets import Kubelets
 from testbed.objects import node, pod, policy
 from testbed.operator import Metrics, Operator
 from testbed.process import Process, free_port
@@ -25,6 +27,7 @@ __all__ = [
     "Client",
     "Cluster",
     "ControlPlane",
+    "Kubelets",
     "Metrics",
     "Operator",
     "Process",
