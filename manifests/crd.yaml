@@ -472,6 +472,40 @@ spec:
                 type: integer
                 maximum: 2147483647
                 minimum: 0
+              prices:
+                description: What nodes cost, for packing and for savings. A node with no entry gets an estimate from its
+                  CPUs, memory and GPUs.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    instanceType:
+                      description: The value of the node's node.kubernetes.io/instance-type label.
+                      type: string
+                      maxLength: 63
+                      x-kubernetes-validations:
+                      - message: must be a label value, such as m7i.4xlarge
+                        rule: self.matches(r'^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                    capacityType:
+                      description: 'How the node is bought. Unset: every capacity type that has no entry of its own.'
+                      type: string
+                      enum:
+                      - on-demand
+                      - spot
+                      - reserved
+                    hourly:
+                      description: What one such node costs for an hour. Use one currency throughout.
+                      type: number
+                      maximum: 1000000000
+                      minimum: 0
+                  required:
+                  - instanceType
+                  - hourly
+                maxItems: 256
+                x-kubernetes-validations:
+                - message: each pair of instanceType and capacityType may appear once
+                  rule: self.all(a, self.exists_one(b, a.instanceType == b.instanceType && has(a.capacityType) == has(b.capacityType)
+                    && (!has(a.capacityType) || a.capacityType == b.capacityType)))
             required:
             - scoringStrategy
           status:

@@ -54,6 +54,8 @@ spec:
   preemption:
     enabled: false
   volumeBindTimeoutSeconds: 120
+  prices:
+  - {instanceType: m7i.4xlarge, capacityType: spot, hourly: 0.31}
 status:
   observedGeneration: 1
   conditions:

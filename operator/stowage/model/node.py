@@ -5,11 +5,14 @@ from functools import lru_cache
 import msgspec
 
 from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
+from stowage.model.protection import NodeProtection
 from stowage.model.quantity import Amounts, Quantity, amounts
 from stowage.model.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+_VIRTUAL_LABELS = (("type", "virtual-kubelet"), ("eks.amazonaws.com/compute-type", "fargate"))
+_VIRTUAL_TAINT = "virtual-kubelet.io/provider"
 
 
 class Image(Wire, frozen=True, cache_hash=True):
@@ -17,7 +20,7 @@ class Image(Wire, frozen=True, cache_hash=True):
     size_bytes: int = 0
 
 
-class _Annotations(Wire, frozen=True):
+class _Annotations(NodeProtection, frozen=True):
     avoid: str = msgspec.field(default="", name="scheduler.alpha.kubernetes.io/preferAvoidPods")
 
 
@@ -63,9 +66,19 @@ class Node(Record, frozen=True):
     avoided: frozenset[tuple[str, str]]
     """The kind and UID of each controller whose pods the node would rather not run."""
     allocatable: Amounts
+    cpu_capacity: int
     memory_capacity: int
     images: tuple[Image, ...]
     declared_features: tuple[str, ...]
+    protected_by: str
+    """The annotation that tells autoscalers to keep this node, or an empty string."""
+
+    @property
+    def virtual(self) -> bool:
+        """Whether no machine of the user's is behind the node: it is Fargate's or a virtual kubelet's."""
+        return any(self.labels.get(key) == value for key, value in _VIRTUAL_LABELS) or any(
+            taint.key == _VIRTUAL_TAINT for taint in self.taints
+        )
 
 
 @lru_cache(256)
@@ -80,6 +93,7 @@ def _avoided(annotation: str) -> frozenset[tuple[str, str]]:
 
 def _read(wire: NodeObject) -> Node:
     meta, status = wire.metadata, wire.status
+    capacity = amounts({name: status.capacity.get(name, 0) for name in ("cpu", "memory")})
     return Node(
         key=share(meta.name),
         uid=meta.uid,
@@ -88,9 +102,11 @@ def _read(wire: NodeObject) -> Node:
         unschedulable=wire.spec.unschedulable,
         avoided=_avoided(meta.annotations.avoid),
         allocatable=amounts(status.capacity if status.allocatable is None else status.allocatable),
-        memory_capacity=amounts({"memory": status.capacity.get("memory", 0)})["memory"],
+        cpu_capacity=capacity["cpu"],
+        memory_capacity=capacity["memory"],
         images=tuple(map(share, status.images)),
         declared_features=share(status.declared_features),
+        protected_by=meta.annotations.protected_by(),
     )
 
 

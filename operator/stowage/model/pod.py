@@ -5,10 +5,11 @@ from functools import lru_cache
 import msgspec
 
 from stowage.model.demand import Container, Containers, ContainerStatus, Demand, Named, Resources, demand_of
-from stowage.model.meta import Kind, Object, Owner, Record, Wire, share
+from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
 from stowage.model.pod_claims import ClaimCost, ClaimUse, PodClaims, StatedClaim, StatedCost
 from stowage.model.pod_volumes import Volume, placement_volumes
 from stowage.model.policy import CLUSTER_SCHEDULER
+from stowage.model.protection import PodProtection
 from stowage.model.quantity import Quantity
 from stowage.model.rules import Affinity, Rules, StatedRules, rules_of
 from stowage.model.selectors import Labels, labels_of
@@ -58,7 +59,16 @@ class PodStatus(Wire, frozen=True):
     node_allocatable_resource_claim_statuses: tuple[StatedCost, ...] = ()
 
 
+class PodAnnotations(PodProtection, frozen=True):
+    """The only annotations that are decoded."""
+
+
+class PodMetadata(Metadata, frozen=True):
+    annotations: PodAnnotations | None = None
+
+
 class PodObject(Object, frozen=True):
+    metadata: PodMetadata
     spec: PodSpec
     status: PodStatus = PodStatus()
 
@@ -84,6 +94,9 @@ class Pod(Record, frozen=True, kw_only=True):
     """A scheduler has marked the pod as a victim."""
     finished: bool
     start_time: str | None
+    protected_by: str = ""
+    """The annotation that tells autoscalers not to move this pod, or an empty string."""
+    uses_host_path: bool = False
     # Kept only until the pod is bound, so that a running pod's status updates leave its record equal.
     resource_version: str = ""
     nominated_node: str = ""
@@ -210,6 +223,8 @@ def _read(wire: PodObject) -> Pod:
         preempted=disruption.status == "True" and disruption.reason == "PreemptionByScheduler",
         finished=status.phase in ("Succeeded", "Failed"),
         start_time=status.start_time,
+        protected_by=meta.annotations.protected_by() if meta.annotations else "",
+        uses_host_path=any(volume.host_path is not None for volume in spec.volumes),
         resource_version=meta.resource_version if pending else "",
         nominated_node=status.nominated_node_name if pending else "",
         not_scheduled=scheduled if pending and scheduled.status == "False" else None,

@@ -19,8 +19,8 @@ class _ClaimSource(Wire, frozen=True):
     claim_name: str = ""
 
 
-class _Ephemeral(Wire, frozen=True):
-    pass
+class _Present(Wire, frozen=True):
+    """A source of which we need to know only that it is there."""
 
 
 class _Iscsi(Wire, frozen=True):
@@ -38,7 +38,8 @@ class _Rbd(Wire, frozen=True):
 class Volume(InTreeSources, frozen=True):
     name: str = ""
     claim: _ClaimSource | None = msgspec.field(default=None, name="persistentVolumeClaim")
-    ephemeral: _Ephemeral | None = None
+    ephemeral: _Present | None = None
+    host_path: _Present | None = None
     iscsi: _Iscsi | None = None
     rbd: _Rbd | None = None
 

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field
 from stowage.model.policy_placement import CheckedDefaultSpreading, NodeAffinity
 from stowage.model.policy_placement import DefaultSpreading as DefaultSpreading
 from stowage.model.policy_placement import SpreadConstraint as SpreadConstraint
+from stowage.model.policy_prices import Prices
 from stowage.model.quantity import BUILT_IN, is_hugepages
 from stowage.model.schema import (
     DNS_SUBDOMAIN,
@@ -184,6 +185,11 @@ class PolicySpec(Model):
     volume_bind_timeout_seconds: Annotated[int, Field(strict=True, ge=0, le=INT32_MAX), WHOLE] | None = Field(
         default=None,
         description="How long a placed pod waits for its volumes before it is tried again. Unset: 600.",
+    )
+    prices: Prices | None = Field(
+        default=None,
+        description="What nodes cost, for packing and for savings."
+        " A node with no entry gets an estimate from its CPUs, memory and GPUs.",
     )
 
 
