@@ -31,7 +31,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: stowage
-          image: "stowage:0.1.0"
+          image: "stowage:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

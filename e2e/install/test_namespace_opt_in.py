@@ -123,6 +123,6 @@ def test_the_documented_overlay_builds(tmp_path):
     (tmp_path / "stowage").symlink_to(ROOT)
     built = build(tmp_path, recipe("Kustomize"))
     (container,) = built["Deployment", "stowage"]["spec"]["template"]["spec"]["containers"]
-    assert container["image"] == "registry.example.com/stowage:0.1.0"
+    assert container["image"] == "registry.example.com/stowage:0.2.0"
     assert ("MutatingAdmissionPolicy", "stowage-namespace-opt-in") in built
     assert not [key for key in built if "stowage-preemption" in key]

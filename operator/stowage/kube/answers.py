@@ -19,8 +19,8 @@ class Right(NamedTuple):
 
     @classmethod
     def to(cls, verb: str, kind: Kind[Record], subresource: str = "") -> "Right":
-        group = kind.api_version.rpartition("/")[0]
-        return cls(verb, f"{kind.plural}.{group}".rstrip(".") + (f"/{subresource}" if subresource else ""))
+        resource = f"{kind.plural}.{kind.group}".rstrip(".")
+        return cls(verb, f"{resource}/{subresource}" if subresource else resource)
 
     def __str__(self) -> str:
         return f"{self.verb} {self.resource}"

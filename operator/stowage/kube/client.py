@@ -17,6 +17,7 @@ from stowage.kube.answers import Answer, ApiError, Right, refusal
 from stowage.kube.credentials import Credentials, KubeError, Source
 from stowage.kube.gate import Gate, GatedBody
 from stowage.kube.protobuf import PROTOBUF, with_finalizers
+from stowage.model.meta import Kind, Record
 from stowage.model.writes import Clock, Write
 
 JSON = "application/json"
@@ -56,6 +57,8 @@ class Client:
         self.credentials = source.load()
         self.authorization = self.credentials.authorization()
         self._doubted = asyncio.Event()
+        self.served_versions: dict[Kind[Record], str] = {}
+        """The `apiVersion` in which each kind was last listed. Watches and writes use the same."""
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
@@ -67,6 +70,9 @@ class Client:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+
+    def served_version(self, kind: Kind[Record]) -> str:
+        return self.served_versions.get(kind, kind.api_version)
 
     async def keep_credentials_fresh(self) -> None:
         """Runs for ever. Loading anew also leaves behind the idle connections, which may all be dead."""
@@ -142,7 +148,8 @@ class Client:
     async def write(self, gate: Gate, write: Write) -> Answer:
         verb = write.verb
         right = _right_to(_VERBS[verb.method], write.kind, write.subresource)
-        answer = await self.send(gate, right, verb.method, write.path, write.body, verb.content_type)
+        path = write.path(self.served_version(write.kind))
+        answer = await self.send(gate, right, verb.method, path, write.body, verb.content_type)
         if (
             answer.status == 422
             and isinstance(meta := write.body.get("metadata"), dict)
@@ -154,16 +161,15 @@ class Client:
     async def _update_finalizers(self, gate: Gate, write: Write, metadata: Mapping[str, object]) -> Answer:
         """For an object that no patch can change. `protobuf` says why there are such."""
         get, update = _right_to("get", write.kind), _right_to("update", write.kind)
-        stored = await self.request(
-            get, "GET", write.path, timeout=WRITE_TIMEOUT, accept=f"{PROTOBUF}, {JSON}"
-        )
+        path = write.path(self.served_version(write.kind))
+        stored = await self.request(get, "GET", path, timeout=WRITE_TIMEOUT, accept=f"{PROTOBUF}, {JSON}")
         if not stored.ok:
             return stored
         try:
             body = with_finalizers(stored.body, metadata)
         except ValueError as error:
             return Answer(406, str(error))
-        return await self.send(gate, update, "PUT", write.path, body, PROTOBUF)
+        return await self.send(gate, update, "PUT", path, body, PROTOBUF)
 
     def _open(
         self, method: str, target: str, body: aiohttp.Payload | None, timeout: float, accept: str = JSON

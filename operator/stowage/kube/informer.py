@@ -1,4 +1,8 @@
-"""Keeps a sink in step with every object of one kind: list, watch, and list again after a gap."""
+"""Keeps a sink in step with every object of one kind: list, watch, and list again after a gap.
+
+Each list finds the best version of the kind that the server serves. An optional kind that it does not serve
+is asked for again every few seconds, so a CRD that is installed later needs no restart.
+"""
 
 import asyncio
 import math
@@ -83,7 +87,8 @@ class Informer:
         if self._listed_at >= since:
             return
         with suppress(ApiError, TimeoutError):
-            present = int((await listing.page(self._client, self.kind, limit=1)).metadata.resource_version)
+            probe = await listing.first_page(self._client, self.kind, limit=1)
+            present = int(probe.metadata.resource_version)
             async with asyncio.timeout(_CATCH_UP):
                 while int(self._version or 0) < present:
                     await self._move()
@@ -140,7 +145,7 @@ class Informer:
         if served != self.served:
             news = "a kind is now served" if served else "a kind is not served; doing without it"
             level = log.debug if self._listed_at == -math.inf else log.info
-            level(news, kind=self.kind.name, api_version=self.kind.api_version)
+            level(news, kind=self.kind.name, api_version=self._client.served_version(self.kind))
         self.served, self._version, self._listed_at = served, version, began
         self._moved.set()
         if not served:
@@ -157,7 +162,8 @@ class Informer:
             "timeoutSeconds": random.randint((seconds + 1) // 2, seconds),
         }
         patience = seconds + min(seconds, 10)
-        async with aclosing(self._client.stream(right, self.kind.path(), query, patience)) as stream:
+        path = self.kind.path(api_version=self._client.served_version(self.kind))
+        async with aclosing(self._client.stream(right, path, query, patience)) as stream:
             async for lines in stream:
                 self._report("")
                 if failure := self._apply(lines):

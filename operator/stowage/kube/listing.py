@@ -1,4 +1,4 @@
-"""A consistent list of one kind, a page at a time."""
+"""A consistent list of one kind, a page at a time, in the best version that the server serves."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -26,10 +26,26 @@ class Page(Wire, frozen=True):
 _decode_page = at_any_depth(msgspec.json.Decoder(Page).decode)
 
 
-async def page(client: Client, kind: Kind[Record], limit: int = PAGE_SIZE, token: str = "") -> Page:
+async def first_page(client: Client, kind: Kind[Record], limit: int = PAGE_SIZE) -> Page:
+    """Asks for each version of the kind in turn, and tells the client which one the server serves.
+
+    That takes one request on an up-to-date server. Discovery would take two, and can lag behind a new CRD.
+    """
+    *better, last = kind.api_versions
+    for api_version in better:
+        try:
+            return await _page(client, kind, api_version, limit)
+        except ApiError as error:
+            if error.answer.status != 404:
+                raise
+    return await _page(client, kind, last, limit)
+
+
+async def _page(client: Client, kind: Kind[Record], api_version: str, limit: int, token: str = "") -> Page:
     right = Right.to("list", kind)
     query: dict[str, str | int] = {"limit": limit, "continue": token, "fieldSelector": kind.field_selector}
-    body = await client.get(right, kind.path(), query)
+    body = await client.get(right, kind.path(api_version=api_version), query)
+    client.served_versions[kind] = api_version
     try:
         return _decode_page(body)
     except ValueError as error:
@@ -38,9 +54,9 @@ async def page(client: Client, kind: Kind[Record], limit: int = PAGE_SIZE, token
 
 async def pages(client: Client, kind: Kind[Record]) -> AsyncGenerator[Page, None]:
     """Each page is asked for before the one ahead of it is handed over, so that both sides work at once."""
-    current = await page(client, kind)
+    current = await first_page(client, kind)
     while token := current.metadata.more:
-        following = asyncio.create_task(page(client, kind, token=token))
+        following = asyncio.create_task(_page(client, kind, client.served_version(kind), PAGE_SIZE, token))
         try:
             yield current
             current = await following

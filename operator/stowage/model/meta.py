@@ -80,6 +80,7 @@ R = TypeVar("R", bound=Record, covariant=True)
 class Kind(Generic[R]):
     name: str
     api_version: str
+    """The version that we prefer, with its group: `apps/v1`."""
     plural: str
     namespaced: bool
     wire: type[Object]
@@ -88,10 +89,25 @@ class Kind(Generic[R]):
     optional: bool = False
     """A server may not serve this kind, and then has no such objects."""
     field_selector: str = ""
+    older_versions: tuple[str, ...] = ()
+    """Other versions of the same group that `wire` also reads, best first: `("v1beta1", "v1alpha1")`.
 
-    def path(self, key: str = "") -> str:
+    A server is read and written through the best version that it serves. A file may have any of them.
+    """
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @cached_property
+    def api_versions(self) -> tuple[str, ...]:
+        """Every `apiVersion` that we read, best first."""
+        return self.api_version, *(f"{self.group}/{version}" for version in self.older_versions)
+
+    def path(self, key: str = "", api_version: str = "") -> str:
         """The URL path of one object, or with no key that of the whole collection."""
-        root = "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
+        api_version = api_version or self.api_version
+        root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
         namespace, _, name = key.rpartition("/")
         scope = f"/namespaces/{namespace}" if namespace else ""
         return f"{root}{scope}/{self.plural}/{name}".removesuffix("/")

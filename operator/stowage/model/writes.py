@@ -36,9 +36,8 @@ class Write(msgspec.Struct, frozen=True, eq=False):
     body: Mapping[str, object]
     subresource: Literal["", "status", "binding"] = ""
 
-    @property
-    def path(self) -> str:
-        return f"{self.kind.path(self.key)}/{self.subresource}".removesuffix("/")
+    def path(self, api_version: str) -> str:
+        return f"{self.kind.path(self.key, api_version)}/{self.subresource}".removesuffix("/")
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -32,7 +32,8 @@ R = TypeVar("R", bound=Record)
 
 _READ = (*classes.KINDS, *(kind for kind in kinds.KINDS if kind is not POLICIES), *workloads.KINDS)
 _BY_NAME = {kind.name: [each for each in _READ if each.name == kind.name] for kind in _READ}
-"""In the order of admission. A ReplicaSet, say, is read both for the engine and as a workload."""
+"""In the order of admission. A ReplicaSet, say, is read both for the engine and as a workload, and two API
+groups may each have a kind of one name."""
 _SPELLINGS = {name.lower(): name for name in _BY_NAME}
 _POD_TEMPLATE = re.compile(rb'"containers"\s*:\s*\[')
 
@@ -114,7 +115,8 @@ class Inventory:
             if f"{meta['namespace']}/{claim['metadata']['name']}" not in self.of(claim["kind"]):
                 made += self.create(claim)
         json = msgspec.json.encode(manifest)
-        return made + [(kind, Item(kind.decode(json), json)) for kind in _BY_NAME[name]]
+        readers = _readers(name, manifest.get("apiVersion") or "")
+        return made + [(kind, Item(kind.decode(json), json)) for kind in readers]
 
     def add_problem(self, problem: str) -> None:
         self.problems.append(printable(problem))
@@ -135,8 +137,9 @@ class Inventory:
             if document.kind in policies.KINDS:
                 self._read_policy(document)
             elif self._is_ours(document):
-                scope = (document.namespace or self._namespace) * _BY_NAME[document.kind][0].namespaced
-                key = (scope, document.name) if document.name else position
+                kind = _readers(document.kind, document.api_version)[0]
+                scope = (document.namespace or self._namespace) * kind.namespaced
+                key = (kind, scope, document.name) if document.name else position
                 _, earlier = groups[document.kind].get(key, (0, document))
                 if earlier.source == document.source and earlier.raw != document.raw:
                     self.notes.append(f"{document.where} appears twice; the later one is used.")
@@ -154,15 +157,12 @@ class Inventory:
         name = _meant(document.kind)
         if name is None:
             return False
-        version = _BY_NAME[name][0].api_version
-        if document.kind == name and document.api_version in (
-            "",
-            *(each.api_version for each in _BY_NAME[name]),
-        ):
+        if document.kind == name and _readers(name, document.api_version):
             return True
         group = document.api_version.rpartition("/")[0]
-        if "." not in group or group == version.rpartition("/")[0]:
-            self.problems.append(str(document.error(f"only kind {name} of apiVersion {version} is read")))
+        if meant := [kind for kind in _BY_NAME[name] if "." not in group or group == kind.group]:
+            versions = " or ".join(dict.fromkeys(version for kind in meant for version in kind.api_versions))
+            self.problems.append(str(document.error(f"only kind {name} of apiVersion {versions} is read")))
         return False
 
     def _read_policy(self, document: Document) -> None:
@@ -215,11 +215,11 @@ class Inventory:
     def _decode(
         self, name: str, document: Document, position: int, served: bool, json: bytes | msgspec.Raw
     ) -> list[tuple[Kind[Record], Item]]:
-        readers = _BY_NAME[name]
+        readers = _readers(name, document.api_version)
         if served and document.name and readers[0].namespaced == bool(document.namespace):
             return [(kind, Item(kind.decode(json), json)) for kind in readers]
         manifest = _loaded(json)
-        manifest["kind"] = name
+        manifest |= {"kind": name, "apiVersion": readers[0].api_version}
         meta = manifest.get("metadata") or {}
         if not document.name and not meta.get("generateName"):
             raise BadObject("it has no name - at `$.metadata.name`")
@@ -248,6 +248,13 @@ class Inventory:
         users = (key for kind in (PODS, *workloads.KINDS) for key in self.items[kind])
         for name in dict.fromkeys(key.partition("/")[0] for key in users):
             self.items[NAMESPACES].setdefault(name, Item(Namespace(name, {NAMESPACE_NAME: name}), b"{}"))
+
+
+@lru_cache(256)
+def _readers(name: str, api_version: str) -> list[Kind[Record]]:
+    """The kinds that read such an object. With no `apiVersion`, it is the first kind of its name."""
+    api_version = api_version or _BY_NAME[name][0].api_version
+    return [kind for kind in _BY_NAME[name] if api_version in kind.api_versions]
 
 
 @lru_cache(256)

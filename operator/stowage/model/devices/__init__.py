@@ -6,4 +6,4 @@ from stowage.model.devices.slices import SLICES
 from stowage.model.devices.taint_rules import TAINT_RULES
 from stowage.model.meta import Kind, Record
 
-KINDS: tuple[Kind[Record], ...] = (CLASSES, SLICES, *TAINT_RULES, CLAIMS)
+KINDS: tuple[Kind[Record], ...] = (CLASSES, SLICES, TAINT_RULES, CLAIMS)

@@ -32,8 +32,14 @@ def _read(wire: RuleObject) -> TaintRule:
     return TaintRule(wire.metadata.key, wire.spec.taint, wire.spec.device_selector)
 
 
-TAINT_RULES = tuple(
-    Kind("DeviceTaintRule", f"resource.k8s.io/{version}", "devicetaintrules", False, RuleObject, _read, True)
-    for version in ("v1", "v1beta2", "v1alpha3")
+TAINT_RULES = Kind(
+    "DeviceTaintRule",
+    "resource.k8s.io/v1",
+    "devicetaintrules",
+    False,
+    RuleObject,
+    _read,
+    optional=True,
+    older_versions=("v1beta2", "v1alpha3"),
 )
-"""Kubernetes 1.37 serves the first, 1.36 the second, and 1.34 and 1.35 the third."""
+"""Kubernetes 1.37 serves v1, 1.36 serves v1beta2, and 1.34 and 1.35 serve v1alpha3."""

@@ -33,10 +33,8 @@ class Devices:
         self.classes: Table[DeviceClass] = Table(self._rules_changed)
         self.ledger = Ledger(journal, lambda device: self.inventory.touch(device))
         self.inventory: Inventory = Inventory(nodes, matching, self.ledger.use, self.ledger.earmarked_use)
-        rules: dict[Kind[Record], Table[TaintRule]] = {
-            each: Table(self._rules_changed) for each in TAINT_RULES
-        }
-        self.taints = Taints(self.classes, rules.values())
+        rules: Table[TaintRule] = Table(self._rules_changed)
+        self.taints = Taints(self.classes, rules)
         self.outlook = lru_cache(_MAX_OUTLOOKS)(self._outlook)
         """Where claims like these could be allocated. Every class that they name must exist."""
         self._supply = Supply(nodes, self.inventory, self.classes)
@@ -45,7 +43,7 @@ class Devices:
             CLASSES: self.classes,
             SLICES: Table(self._slice_changed),
             CLAIMS: self.ledger.claims,
-            **rules,
+            TAINT_RULES: rules,
         }
 
     @property

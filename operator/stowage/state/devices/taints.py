@@ -1,6 +1,6 @@
 """The taints on a device: its driver's, and those of the rules that select it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from stowage.model.devices.classes import DeviceClass, expressions
 from stowage.model.devices.expressions import BadExpression, selects
@@ -10,9 +10,7 @@ from stowage.state.devices.pools import Stock
 
 
 class Taints:
-    def __init__(
-        self, classes: Mapping[str, DeviceClass], rules: Collection[Mapping[str, TaintRule]]
-    ) -> None:
+    def __init__(self, classes: Mapping[str, DeviceClass], rules: Mapping[str, TaintRule]) -> None:
         self._classes, self._rules = classes, rules
         self._by_pool: dict[str | None, list[tuple[RuleSelector, Taint]]] | None = None
 
@@ -29,7 +27,7 @@ class Taints:
     def _index(self) -> dict[str | None, list[tuple[RuleSelector, Taint]]]:
         if self._by_pool is None:
             self._by_pool = {}
-            for rule in (rule for table in self._rules for rule in table.values()):
+            for rule in self._rules.values():
                 if rule.selector:
                     self._by_pool.setdefault(rule.selector.pool, []).append((rule.selector, rule.taint))
         return self._by_pool
