@@ -7,8 +7,9 @@ from testbed import ApiError
 from testbed.cluster import NAMESPACE
 
 WATCHED = {
-    "": "namespaces nodes persistentvolumeclaims persistentvolumes pods replicationcontrollers services",
-    "apps": "replicasets statefulsets",
+    "": "namespaces nodes persistentvolumeclaims persistentvolumes pods replicationcontrollers"
+    " resourcequotas services",
+    "apps": "deployments replicasets statefulsets",
     "policy": "poddisruptionbudgets",
     "storage.k8s.io": "csidrivers csinodes csistoragecapacities storageclasses volumeattachments",
     "resource.k8s.io": "deviceclasses devicetaintrules resourceclaims resourceslices",

@@ -1,6 +1,6 @@
 """What a pod's containers take from a node: resources, host ports, images and features of its kubelet."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -21,6 +21,7 @@ class Named(Wire, frozen=True):
 class Resources(Wire, frozen=True):
     requests: dict[str, Quantity] = {}
     claims: tuple[Named, ...] = ()
+    limits: dict[str, Quantity] = {}
 
 
 class _Port(Wire, frozen=True):
@@ -89,6 +90,8 @@ class Demand(msgspec.Struct, frozen=True, gc=False):
     images: tuple[str, ...]
     features: tuple[str, ...] = ()
     """What the node must list in `status.declaredFeatures`."""
+    limits: Amounts = {}
+    """What a ResourceQuota charges it under `limits`."""
 
 
 def _parse(quantities: Mapping[str, Quantity]) -> _Nanos:
@@ -124,16 +127,30 @@ def _container_total(pod: Containers, stand_ins: _Nanos) -> _Nanos:
             wanted = held if pod.resize_infeasible else _peak(wanted, held)
         return stand_ins | wanted
 
+    return _most_at_once(pod, requests)
+
+
+def _most_at_once(pod: Containers, amounts: Callable[[Container, bool], _Nanos]) -> _Nanos:
+    """`amounts` is given each container, and whether that one keeps running."""
     running: _Nanos = {}
     starting: _Nanos = {}
     for container in pod.init:
-        during = _sum(running, requests(container, _is_sidecar(container)))
+        during = _sum(running, amounts(container, _is_sidecar(container)))
         starting = _peak(starting, during)
         if _is_sidecar(container):
             running = during
     for container in pod.regular:
-        running = _sum(running, requests(container, True))
+        running = _sum(running, amounts(container, True))
     return _peak(running, starting)
+
+
+def _limits(pod: Containers) -> Amounts:
+    def stated(resources: Resources | None) -> _Nanos:
+        return _parse(resources.limits) if resources else {}
+
+    limits = _most_at_once(pod, lambda container, _: stated(container.resources)) | stated(pod.pod_level)
+    overhead = _parse(pod.overhead)
+    return {name: whole(name, amount + overhead.get(name, 0)) for name, amount in limits.items() if amount}
 
 
 def _host_ports(pod: Containers) -> tuple[HostPort, ...]:
@@ -208,4 +225,5 @@ def demand_of(pod: Containers, costs: Iterable[ClaimCost] = ()) -> Demand:
         ports=_host_ports(pod),
         images=tuple(_tagged(container.image) for container in (*pod.init, *pod.regular)),
         features=tuple(_features(pod)),
+        limits=_limits(pod),
     )

@@ -2,11 +2,16 @@
 
 from stowage.model import devices, storage
 from stowage.model.budgets import BUDGETS
+from stowage.model.deployments import DEPLOYMENTS
 from stowage.model.meta import Kind, Record
 from stowage.model.node import NODES
 from stowage.model.pod import PODS
+from stowage.model.quotas import QUOTAS
 from stowage.model.stored_policy import POLICIES
 from stowage.model.workloads import CONTROLLERS, NAMESPACES, SERVICES
+
+FOR_MOVES: tuple[Kind[Record], ...] = (DEPLOYMENTS, QUOTAS)
+"""These bear on which pods may move, and on no pod's placement."""
 
 KINDS: tuple[Kind[Record], ...] = (
     POLICIES,
@@ -15,6 +20,7 @@ KINDS: tuple[Kind[Record], ...] = (
     SERVICES,
     *CONTROLLERS,
     BUDGETS,
+    *FOR_MOVES,
     *storage.KINDS,
     *devices.KINDS,
     PODS,

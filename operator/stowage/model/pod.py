@@ -25,6 +25,7 @@ class PodSpec(Wire, frozen=True):
     node_name: str = ""
     scheduler_name: str = CLUSTER_SCHEDULER
     priority: int = 0
+    priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
     node_selector: dict[str, str] = {}
     affinity: Affinity = Affinity()
@@ -62,6 +63,8 @@ class PodStatus(Wire, frozen=True):
 class PodAnnotations(PodProtection, frozen=True):
     """The only annotations that are decoded."""
 
+    mirror: object = msgspec.field(default=None, name="kubernetes.io/config.mirror")
+
 
 class PodMetadata(Metadata, frozen=True):
     annotations: PodAnnotations | None = None
@@ -97,6 +100,9 @@ class Pod(Record, frozen=True, kw_only=True):
     protected_by: str = ""
     """The annotation that tells autoscalers not to move this pod, or an empty string."""
     uses_host_path: bool = False
+    priority_class: str = ""
+    ready: bool = False
+    """Its Ready condition is true. A manifest that has neither the condition nor the phase Pending counts."""
     # Kept only until the pod is bound, so that a running pod's status updates leave its record equal.
     resource_version: str = ""
     nominated_node: str = ""
@@ -189,6 +195,13 @@ def _claims(wire: PodObject, containers: bytes) -> PodClaims:
     return PodClaims(_claim_uses(wire), tuple(costs), share(containers))
 
 
+def _static_owner(wire: PodObject) -> Owner | None:
+    """A static pod's mirror is owned by its node. A manifest may have only the annotation."""
+    annotations = wire.metadata.annotations
+    mirror = annotations is not None and annotations.mirror is not None
+    return Owner("v1", "Node", wire.spec.node_name, controller=True) if mirror else None
+
+
 def _read(wire: PodObject) -> Pod:
     meta, spec, status = wire.metadata, wire.spec, wire.status
     conditions = {condition.type: condition for condition in status.conditions}
@@ -201,6 +214,7 @@ def _read(wire: PodObject) -> Pod:
     rules = _rules(_encode(stated))
     disruption = conditions.get("DisruptionTarget", _ABSENT)
     scheduled = conditions.get("PodScheduled", _ABSENT)
+    ready = conditions.get("Ready")
     pending = not spec.node_name
     costs = claims.costs if claims and not pending else ()
     return Pod(
@@ -208,7 +222,7 @@ def _read(wire: PodObject) -> Pod:
         uid=meta.uid,
         namespace=share(meta.namespace),
         labels=labels_of(meta.labels),
-        controller=meta.controller,
+        controller=meta.controller or _static_owner(wire),
         scheduler_name=share(spec.scheduler_name),
         priority=spec.priority,
         may_preempt=spec.preemption_policy == "PreemptLowerPriority",
@@ -225,6 +239,8 @@ def _read(wire: PodObject) -> Pod:
         start_time=status.start_time,
         protected_by=meta.annotations.protected_by() if meta.annotations else "",
         uses_host_path=any(volume.host_path is not None for volume in spec.volumes),
+        priority_class=share(spec.priority_class_name),
+        ready=not pending and (ready.status == "True" if ready else status.phase != "Pending"),
         resource_version=meta.resource_version if pending else "",
         nominated_node=status.nominated_node_name if pending else "",
         not_scheduled=scheduled if pending and scheduled.status == "False" else None,

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from stowage.model.meta import Kind, Object, Record, Wire
+from stowage.model.meta import Kind, Object, Owner, Record, Wire
 from stowage.model.selectors import EVERYTHING, BadSelector, LabelSelector, Selector, equal_to, selector_of
 
 
@@ -17,6 +17,10 @@ class Service(Record, frozen=True):
 class Controller(Record, frozen=True):
     selector: Selector
     replicas: int
+    owner: Owner | None = None
+    """Its own controller, such as a ReplicaSet's Deployment."""
+    rolling_out: bool = False
+    """It is a StatefulSet with pods of an old revision."""
 
 
 class _MapSpec(Wire, frozen=True):
@@ -33,8 +37,16 @@ class _ExpressionSpec(Wire, frozen=True):
     replicas: int = 1
 
 
+class _SetStatus(Wire, frozen=True):
+    replicas: int = 0
+    updated_replicas: int = 0
+    current_revision: str = ""
+    update_revision: str = ""
+
+
 class _SelectsByExpression(Object, frozen=True):
     spec: _ExpressionSpec = _ExpressionSpec()
+    status: _SetStatus = _SetStatus()
 
 
 def _namespace(wire: Object) -> Namespace:
@@ -54,7 +66,12 @@ def _set(wire: _SelectsByExpression) -> Controller:
         selector = selector_of(wire.spec.selector) if wire.spec.selector else EVERYTHING
     except BadSelector:
         selector = EVERYTHING  # It then adds nothing to its pods' implicit spreading, as in kube-scheduler.
-    return Controller(wire.metadata.key, selector, wire.spec.replicas)
+    meta, status = wire.metadata, wire.status
+    # Under the OnDelete strategy `currentRevision` may stay behind after every pod has been replaced.
+    rolling_out = (
+        status.current_revision != status.update_revision and status.updated_replicas < status.replicas
+    )
+    return Controller(meta.key, selector, wire.spec.replicas, meta.controller, rolling_out)
 
 
 NAMESPACES = Kind("Namespace", "v1", "namespaces", False, Object, _namespace)

@@ -30,11 +30,12 @@ _head = msgspec.json.Decoder(_Head).decode
 
 
 def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads: bool) -> Listing:
-    """What the scheduler reads must be readable. What only workloads' pods need is done without if denied."""
-    needed = {(kind.api_version, kind.name): kind for kind in kinds.KINDS}
-    extras = [
-        kind for kind in (*workloads.KINDS, *classes.KINDS) if (kind.api_version, kind.name) not in needed
-    ]
+    """What the scheduler reads must be readable. Other kinds are done without if they are denied."""
+    needed = {(kind.api_version, kind.name): kind for kind in kinds.KINDS if kind not in kinds.FOR_MOVES}
+    others = {
+        (kind.api_version, kind.name): kind for kind in (*kinds.FOR_MOVES, *workloads.KINDS, *classes.KINDS)
+    }
+    extras = [kind for name, kind in others.items() if name not in needed]
     try:
         with Reader(kubeconfig=kubeconfig, context=context) as reader:
             documents = [document for kind in needed.values() for document in _list(reader, kind)]

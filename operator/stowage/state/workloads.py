@@ -1,12 +1,14 @@
-"""The Services, controllers and disruption budgets that select a pod."""
+"""The Services, controllers, disruption budgets and quotas that apply to a pod."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from stowage.model.budgets import BUDGETS, Budget
+from stowage.model.deployments import DEPLOYMENTS, Deployment
 from stowage.model.meta import Kind, Record
 from stowage.model.pod import Pod
+from stowage.model.quotas import QUOTAS, Quota
 from stowage.model.selectors import EVERYTHING, Selector
 from stowage.model.topology import PodQuery
 from stowage.model.workloads import CONTROLLERS, SERVICES, Controller, Service
@@ -24,9 +26,14 @@ class Workloads:
         self._controllers: dict[tuple[str, str], Table[Controller]] = {
             (kind.api_version, kind.name): Table(self._controller_changed) for kind in CONTROLLERS
         }
+        self.deployments: Table[Deployment] = Table(lambda old, new: None)
+        self._quotas: dict[str, dict[str, Quota]] = {}
+        """By namespace, and then by key."""
         self.stores: dict[Kind[Record], Store] = {
             SERVICES: Table(partial(self._reindex, self._services, Change.WORKLOAD)),
             BUDGETS: Table(self._budget_changed),
+            DEPLOYMENTS: self.deployments,
+            QUOTAS: Table(self._quota_changed),
             **{kind: self._controllers[kind.api_version, kind.name] for kind in CONTROLLERS},
         }
 
@@ -36,6 +43,17 @@ class Workloads:
         if owner and (table := self._controllers.get((owner.api_version, owner.kind))):
             return table.get(f"{pod.namespace}/{owner.name}")
         return None
+
+    def deployment(self, pod: Pod) -> Deployment | None:
+        """The Deployment of the pod's ReplicaSet."""
+        controller = self.controller(pod)
+        owner = controller.owner if controller else None
+        if owner and (owner.api_version, owner.kind) == (DEPLOYMENTS.api_version, DEPLOYMENTS.name):
+            return self.deployments.get(f"{pod.namespace}/{owner.name}")
+        return None
+
+    def quotas(self, namespace: str) -> list[Quota]:
+        return list(self._quotas.get(namespace, {}).values())
 
     def siblings(self, pod: Pod) -> Selector:
         """Selects the pods that share all of this one's Services and its controller; empty if it has none."""
@@ -72,6 +90,14 @@ class Workloads:
         self._reindex(self._budgets, Change.BUDGET, old, new)
         for observer in self.budget_observers:
             observer(old, new)
+
+    def _quota_changed(self, old: Quota | None, new: Quota | None) -> None:
+        if new:
+            self._quotas.setdefault(new.namespace, {})[new.key] = new
+        elif old:
+            del self._quotas[old.namespace][old.key]
+            if not self._quotas[old.namespace]:
+                del self._quotas[old.namespace]
 
     def _controller_changed(self, old: Controller | None, new: Controller | None) -> None:
         if not old or not new or old.selector != new.selector:

@@ -52,6 +52,8 @@ class PersistentVolume(Record, frozen=True, kw_only=True):
     deleting: bool
     resource_version: str
     """Kept only until the volume is given to a claim, as we write to no other."""
+    on_host: bool = False
+    """A `local` or `hostPath` volume, whose data is on one node."""
 
 
 class _Csi(Wire, frozen=True):
@@ -72,6 +74,8 @@ class _Spec(InTreeSources, frozen=True):
     node_affinity: _Affinity = _Affinity()
     claim_ref: Identity | None = None
     csi: _Csi | None = None
+    local: object = None
+    host_path: object = None
 
 
 class _VolumeObject(Object, frozen=True):
@@ -109,6 +113,7 @@ def _read(wire: _VolumeObject) -> PersistentVolume:
         available=wire.status.phase == "Available" and not claim and not deleting,
         deleting=deleting,
         resource_version="" if claim and claim.uid else meta.resource_version,
+        on_host=spec.local is not None or spec.host_path is not None,
     )
 
 
