@@ -6,6 +6,7 @@ resources:
   - crd.yaml
   - rbac.yaml
   - rbac-preemption.yaml
+  - rbac-holds.yaml
   - quota.yaml
   - deployment.yaml
   - service.yaml

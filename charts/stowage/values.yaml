@@ -39,6 +39,11 @@ preemption:
   # Grants the right to delete pods. Without it, Stowage evicts nothing.
   enabled: true
 
+holds:
+  # Grants the right to put Stowage's own taint on a node, which keeps other schedulers off room that is being
+  # freed. Without it, the room that a preemption frees can go to another scheduler's pod.
+  enabled: true
+
 namespaceOptIn:
   # Sends the pods of a namespace labelled scheduling.stowage.io/policy=NAME to that policy.
   enabled: false

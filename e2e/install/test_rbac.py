@@ -16,6 +16,7 @@ WATCHED = {
     "scheduling.stowage.io": "schedulingpolicies",
 }
 OTHER_VERBS = {
+    ("", "nodes"): "patch",
     ("", "pods"): "get delete",
     ("", "pods/binding"): "create",
     ("", "pods/status"): "patch",

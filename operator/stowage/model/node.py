@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
+from stowage.model.holds import NodeTaint, Purpose, applies_to_our_pods, purpose_of
 from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
 from stowage.model.protection import NodeProtection
 from stowage.model.quantity import Amounts, Quantity, amounts
@@ -30,7 +31,7 @@ class _Metadata(Metadata, frozen=True):
 
 class _Spec(Wire, frozen=True):
     unschedulable: bool = False
-    taints: tuple[Taint, ...] = ()
+    taints: tuple[NodeTaint, ...] = ()
 
 
 class _Status(Wire, frozen=True):
@@ -62,6 +63,7 @@ class Node(Record, frozen=True):
     uid: str
     labels: dict[str, str]
     taints: tuple[Taint, ...]
+    """Those that our pods are judged by, which leaves out a hard taint of our own."""
     unschedulable: bool
     avoided: frozenset[tuple[str, str]]
     """The kind and UID of each controller whose pods the node would rather not run."""
@@ -72,6 +74,14 @@ class Node(Record, frozen=True):
     declared_features: tuple[str, ...]
     protected_by: str
     """The annotation that tells autoscalers to keep this node, or an empty string."""
+    stated_taints: tuple[NodeTaint, ...]
+    """The whole of `spec.taints`, which can only be replaced as one, and only at `resource_version`."""
+    resource_version: str
+
+    @property
+    def hold(self) -> Purpose | None:
+        """What our own taint says that the node is held for."""
+        return next(filter(None, map(purpose_of, self.stated_taints)), None)
 
     @property
     def virtual(self) -> bool:
@@ -94,11 +104,12 @@ def _avoided(annotation: str) -> frozenset[tuple[str, str]]:
 def _read(wire: NodeObject) -> Node:
     meta, status = wire.metadata, wire.status
     capacity = amounts({name: status.capacity.get(name, 0) for name in ("cpu", "memory")})
+    in_effect = filter(applies_to_our_pods, wire.spec.taints)
     return Node(
         key=share(meta.name),
         uid=meta.uid,
         labels={key: share(value) for key, value in meta.labels.items()},
-        taints=share(wire.spec.taints),
+        taints=share(tuple(Taint(each.key, each.effect, each.value) for each in in_effect)),
         unschedulable=wire.spec.unschedulable,
         avoided=_avoided(meta.annotations.avoid),
         allocatable=amounts(status.capacity if status.allocatable is None else status.allocatable),
@@ -107,6 +118,8 @@ def _read(wire: NodeObject) -> Node:
         images=tuple(map(share, status.images)),
         declared_features=share(status.declared_features),
         protected_by=meta.annotations.protected_by(),
+        stated_taints=share(wire.spec.taints),
+        resource_version=meta.resource_version,
     )
 
 
