@@ -14,8 +14,8 @@ from tests.core.rig import Rig
 
 HONOURED = {
     "PodSpec": """affinity containers hostNetwork hostUsers initContainers nodeName nodeSelector overhead
-        preemptionPolicy priority resourceClaims resources schedulerName schedulingGates tolerations
-        topologySpreadConstraints volumes""",
+        preemptionPolicy priority resourceClaims resources restartPolicy schedulerName schedulingGates
+        tolerations topologySpreadConstraints volumes""",
     "Container": "image name ports resources restartPolicy restartPolicyRules volumeMounts",
     "ContainerPort": "hostIP hostPort protocol",
     "ResourceRequirements": "claims requests",
@@ -38,7 +38,7 @@ HONOURED_THROUGH_ADMISSION = {
 IRRELEVANT = {
     "PodSpec": """activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
         ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostname hostnameOverride
-        imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount serviceAccountName
+        imagePullSecrets os readinessGates securityContext serviceAccount serviceAccountName
         setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds""",
     "Container": """args command env envFrom imagePullPolicy lifecycle livenessProbe readinessProbe
         resizePolicy securityContext startupProbe stdin stdinOnce terminationMessagePath

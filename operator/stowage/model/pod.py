@@ -5,11 +5,11 @@ from functools import lru_cache
 import msgspec
 
 from stowage.model.demand import Container, Containers, ContainerStatus, Demand, Named, Resources, demand_of
+from stowage.model.gangs import GangAnnotations, Membership, SchedulingGroup, membership_of
 from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
 from stowage.model.pod_claims import ClaimCost, ClaimUse, PodClaims, StatedClaim, StatedCost
 from stowage.model.pod_volumes import Volume, placement_volumes
 from stowage.model.policy import CLUSTER_SCHEDULER
-from stowage.model.protection import PodProtection
 from stowage.model.quantity import Quantity
 from stowage.model.rules import Affinity, Rules, StatedRules, rules_of
 from stowage.model.selectors import Labels, labels_of
@@ -36,7 +36,8 @@ class PodSpec(Wire, frozen=True):
     resource_claims: tuple[StatedClaim, ...] = ()
     host_network: bool = False
     host_users: bool = True
-    scheduling_group: Named | None = None
+    restart_policy: str = "Always"
+    scheduling_group: SchedulingGroup | None = None
     workload_ref: Named | None = None
 
 
@@ -60,7 +61,7 @@ class PodStatus(Wire, frozen=True):
     node_allocatable_resource_claim_statuses: tuple[StatedCost, ...] = ()
 
 
-class PodAnnotations(PodProtection, frozen=True):
+class PodAnnotations(GangAnnotations, frozen=True):
     """The only annotations that are decoded."""
 
     mirror: object = msgspec.field(default=None, name="kubernetes.io/config.mirror")
@@ -103,6 +104,11 @@ class Pod(Record, frozen=True, kw_only=True):
     priority_class: str = ""
     ready: bool = False
     """Its Ready condition is true. A manifest that has neither the condition nor the phase Pending counts."""
+    ends: bool = False
+    """The pod will end by itself: its `restartPolicy` is not `Always`."""
+    gang: Membership | None = None
+    phase: str = ""
+    """Kept only for a gang's member, for its PodGroup's status."""
     # Kept only until the pod is bound, so that a running pod's status updates leave its record equal.
     resource_version: str = ""
     nominated_node: str = ""
@@ -217,6 +223,7 @@ def _read(wire: PodObject) -> Pod:
     ready = conditions.get("Ready")
     pending = not spec.node_name
     costs = claims.costs if claims and not pending else ()
+    gang = membership_of(meta, meta.annotations, spec.scheduling_group)
     return Pod(
         meta.key,
         uid=meta.uid,
@@ -241,6 +248,9 @@ def _read(wire: PodObject) -> Pod:
         uses_host_path=any(volume.host_path is not None for volume in spec.volumes),
         priority_class=share(spec.priority_class_name),
         ready=not pending and (ready.status == "True" if ready else status.phase != "Pending"),
+        ends=spec.restart_policy != "Always",
+        gang=gang,
+        phase=share(status.phase) if gang else "",
         resource_version=meta.resource_version if pending else "",
         nominated_node=status.nominated_node_name if pending else "",
         not_scheduled=scheduled if pending and scheduled.status == "False" else None,

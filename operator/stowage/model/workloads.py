@@ -21,6 +21,8 @@ class Controller(Record, frozen=True):
     """Its own controller, such as a ReplicaSet's Deployment."""
     rolling_out: bool = False
     """It is a StatefulSet with pods of an old revision."""
+    parallel: bool = False
+    """It is a StatefulSet that creates its pods without waiting for the earlier ones to be Ready."""
 
 
 class _MapSpec(Wire, frozen=True):
@@ -35,6 +37,7 @@ class _SelectsByMap(Object, frozen=True):
 class _ExpressionSpec(Wire, frozen=True):
     selector: LabelSelector | None = None
     replicas: int = 1
+    pod_management_policy: str = ""
 
 
 class _SetStatus(Wire, frozen=True):
@@ -71,7 +74,8 @@ def _set(wire: _SelectsByExpression) -> Controller:
     rolling_out = (
         status.current_revision != status.update_revision and status.updated_replicas < status.replicas
     )
-    return Controller(meta.key, selector, wire.spec.replicas, meta.controller, rolling_out)
+    parallel = wire.spec.pod_management_policy == "Parallel"
+    return Controller(meta.key, selector, wire.spec.replicas, meta.controller, rolling_out, parallel)
 
 
 NAMESPACES = Kind("Namespace", "v1", "namespaces", False, Object, _namespace)
