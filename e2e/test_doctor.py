@@ -88,7 +88,7 @@ def test_checks_follow_the_clusters_health(plane):
 def test_a_user_who_may_not_list_is_told_that_the_lists_are_incomplete(plane):
     kubeconfig = plane.kubeconfig(plane.token())
     _, checks, _ = report(plane, kubeconfig=kubeconfig)
-    assert checks["inventory"].startswith("fail") and "deployments" in checks["inventory"]
+    assert checks["inventory"].startswith("fail") and "daemonsets" in checks["inventory"]
     assert checks["rights"].startswith("warn: not checked")
     assert doctor(plane, "-o", "script", kubeconfig=kubeconfig).returncode == 1
 

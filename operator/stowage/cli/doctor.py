@@ -39,7 +39,7 @@ def doctor(kubeconfig: str | None, context: str | None, names: tuple[str, ...], 
     except KubeError as error:
         raise click.ClickException(printable(str(error))) from None
     if output == "script":
-        click.echo("\n".join(report.script))
+        click.echo("\n".join([printable(f"# For {report.cluster}."), *report.script]))
         if not report.complete:
             raise click.ClickException("the script may be incomplete; run without `-o script` to see why")
         return

@@ -60,12 +60,12 @@ class Sources(NamedTuple):
     def load(self, namespace: str | None = None, *, with_workloads: bool = True) -> tuple[Inventory, str]:
         """The objects, and the namespace that a name without one is in."""
         listed: Iterable[Document] = ()
-        default = "default"
+        default, kubectl = "default", ["kubectl"]
         if self.live or not self.files:
             # Imported here because the Kubernetes client takes longer to load than most files do.
             from stowage.offline.live import list_cluster
 
-            listed, default, notes = list_cluster(
+            listed, default, notes, kubectl = list_cluster(
                 self.kubeconfig, self.context, with_workloads=with_workloads
             )
             show_notes(notes)
@@ -75,6 +75,7 @@ class Sources(NamedTuple):
             read = chain.from_iterable(_read(path, skipped) for path in self.files)
             inventory = Inventory(chain(listed, read), namespace or default)
             inventory.problems[:0] = map(str, skipped)
+            inventory.kubectl = kubectl
         finally:
             gc.freeze()
             gc.enable()

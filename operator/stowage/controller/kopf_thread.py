@@ -85,8 +85,7 @@ def _run(registry: kopf.OperatorRegistry, stop: Future[None]) -> None:
 def _session(client: Client) -> kopf.AiohttpSession:
     async def sign(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         request.server_hostname = credentials.tls_server_name
-        if client.authorization:
-            request.headers["Authorization"] = client.authorization
+        request.headers.extend(client.headers)
         return await send(request)
 
     credentials = client.credentials

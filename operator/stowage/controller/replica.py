@@ -72,7 +72,9 @@ class Replica:
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         endpoints = serving(self._options.host, self._options.port, self._metrics.registry, self._problems)
         async with self._client, endpoints, _beside(self._client.keep_credentials_fresh()):
-            log.info("starting", identity=self._identity, server=self._client.credentials.server)
+            credentials = self._client.credentials
+            context = {"context": credentials.context.name} if credentials.context.name else {}
+            log.info("starting", identity=self._identity, server=credentials.server, **context)
             await self._term()
             while not self._stopping.is_set():
                 log.warning("the Lease is lost; standing by with fresh caches")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stowage.kube.credentials import KubeError
+from stowage.kube.errors import KubeError
 from stowage.model.meta import Kind, Record
 from stowage.model.writes import Reply
 

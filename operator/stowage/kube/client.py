@@ -53,9 +53,9 @@ class Client:
     """Used inside `async with`. `failed` is told of every request that does not succeed."""
 
     def __init__(self, source: Source, failed: Callable[[Right, Answer], None] = lambda *_: None) -> None:
-        self._source, self.failed = source, failed
-        self.credentials = source.load()
-        self.authorization = self.credentials.authorization()
+        self.credentials, self.failed = source.load(), failed
+        self._source = source.pinned_to(self.credentials)
+        self.headers = self.credentials.headers()
         self._doubted = asyncio.Event()
         self.served_versions: dict[Kind[Record], str] = {}
         """The `apiVersion` in which each kind was last listed. Watches and writes use the same."""
@@ -76,19 +76,24 @@ class Client:
 
     async def keep_credentials_fresh(self) -> None:
         """Runs for ever. Loading anew also leaves behind the idle connections, which may all be dead."""
+        if self.credentials.problem:
+            log.warning("the credentials cannot be loaded", error=self.credentials.problem)
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._doubted.wait(), _REFRESH_PERIOD)
             try:
-                self.credentials, self.authorization = await asyncio.to_thread(self._fresh_credentials)
+                self.credentials, self.headers = await asyncio.to_thread(self._fresh_credentials)
             except KubeError as error:
                 log.warning("the credentials cannot be reloaded", error=str(error))
             await asyncio.sleep(_RELOAD_PAUSE)
             self._doubted.clear()
 
-    def _fresh_credentials(self) -> tuple[Credentials, str | None]:
-        credentials = self._source.load() if self._doubted.is_set() else self.credentials
-        return credentials, credentials.authorization()
+    def _fresh_credentials(self) -> tuple[Credentials, list[tuple[str, str]]]:
+        stale = self._doubted.is_set() or self.credentials.expiring
+        credentials = self._source.load() if stale else self.credentials
+        if credentials.problem:
+            raise KubeError(credentials.problem)
+        return credentials, credentials.headers()
 
     async def request(
         self,
@@ -179,8 +184,7 @@ class Client:
             method,
             URL(credentials.server + target, encoded=True),
             data=body,
-            headers={"Accept": accept}
-            | ({"Authorization": self.authorization} if self.authorization else {}),
+            headers=[("Accept", accept), *self.headers],
             ssl=credentials.tls,
             server_hostname=credentials.tls_server_name,
             proxy=credentials.proxy,

@@ -19,11 +19,16 @@ class Reader:
     """Used inside `with`."""
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        source = Source(kubeconfig, context)
-        self._client, self._loop = Client(source), asyncio.Runner()
-        self.server = self._client.credentials.server
-        self.namespace = source.namespace()
+        self._client, self._loop = Client(Source(kubeconfig, context)), asyncio.Runner()
+        credentials = self._client.credentials
+        self.cluster = credentials.describe()
+        """Which cluster this is, for a person: `context prod at https://...`."""
+        self.kubectl = credentials.kubectl()
+        """How every command that we print starts, so that it runs against this cluster."""
+        self.namespace = credentials.context.namespace
         """The context's default."""
+        if credentials.problem:
+            raise KubeError(f"cannot sign in to {self.cluster}: {credentials.problem}")
 
     def __enter__(self) -> Self:
         self._loop.run(self._client.__aenter__())
@@ -58,4 +63,4 @@ class Reader:
         try:
             return msgspec.json.decode(answer.body)
         except ValueError:
-            raise KubeError(f"cannot {right}: the reply from {self.server} is not JSON") from None
+            raise KubeError(f"cannot {right}: the reply from {self.cluster} is not JSON") from None

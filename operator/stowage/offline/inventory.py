@@ -83,6 +83,8 @@ class Inventory:
         self.notes: list[str] = []
         self.replaced: set[tuple[str, str]] = set()
         """The kind and key of each object that stands in for one from an earlier source."""
+        self.kubectl = ["kubectl"]
+        """How a printed command starts. It names the cluster, if one was read."""
         self._namespace = namespace
         self._priorities_learnt = False
         for name, group in self._sorted(documents).items():

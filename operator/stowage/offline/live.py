@@ -20,6 +20,8 @@ class Listing(NamedTuple):
     namespace: str
     """The context's default."""
     notes: list[str]
+    kubectl: list[str]
+    """How a printed command starts, so that it runs against this cluster."""
 
 
 class _Head(msgspec.Struct, gc=False):
@@ -36,8 +38,10 @@ def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads:
         (kind.api_version, kind.name): kind for kind in (*kinds.FOR_MOVES, *workloads.KINDS, *classes.KINDS)
     }
     extras = [kind for name, kind in others.items() if name not in needed]
+    where = ""
     try:
         with Reader(kubeconfig=kubeconfig, context=context) as reader:
+            where = f"{reader.cluster}: "
             documents = [document for kind in needed.values() for document in _list(reader, kind)]
             denied = []
             for kind in extras if with_workloads else ():
@@ -47,10 +51,12 @@ def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads:
                     if not error.answer.forbidden:
                         raise
                     denied.append(kind.plural)
-            notes = [f"Not read, for lack of the right to list them: {', '.join(denied)}."] if denied else []
-            return Listing(documents, reader.namespace or "default", notes)
+            notes = [f"Read {reader.cluster}."]
+            if denied:
+                notes.append(f"Not read, for lack of the right to list them: {', '.join(denied)}.")
+            return Listing(documents, reader.namespace, notes, reader.kubectl)
     except KubeError as error:
-        raise InputError(f"{error}\nTo read files instead of a cluster, use -f FILE.") from None
+        raise InputError(f"{where}{error}\nTo read files instead of a cluster, use -f FILE.") from None
 
 
 def _list(reader: Reader, kind: Kind[Record]) -> Iterable[Document]:

@@ -1,6 +1,7 @@
 """Whether Stowage could schedule in this cluster, judged without asking the operator."""
 
 import re
+import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -13,6 +14,8 @@ from stowage.offline.doctor.inventory import Inventory
 from stowage.offline.doctor.objects import POLICIES, Item
 
 NAMESPACE, NAME = "stowage-system", "stowage"
+INSTALLED = "installed"
+"""The check that stands in for those of an installation where there is none."""
 OLDEST, NEWEST = 33, 34
 """Minor versions of Kubernetes 1."""
 
@@ -53,11 +56,17 @@ def server_version(reader: Reader) -> str:
 def run_checks(
     reader: Reader, version: str, inventory: Inventory, dependents: list[Dependents]
 ) -> list[Check]:
-    checks: dict[str, Callable[[], Finding]] = {
-        "server": lambda: _server(version),
+    installation: dict[str, Callable[[], Finding]] = {
         "crd": lambda: _crd(inventory),
         "rights": lambda: _granted(reader),
         "leader": lambda: _leader(reader),
+    }
+    if _is_absent(reader, inventory):
+        left = "; only its CRD is there" if inventory.has_crd and inventory.knows_policies else ""
+        installation = {INSTALLED: lambda: ("fail", f"Stowage is not installed{left}")}
+    checks: dict[str, Callable[[], Finding]] = {
+        "server": lambda: _server(version),
+        **installation,
         "inventory": lambda: _complete(inventory),
         "names": lambda: _names(inventory, dependents),
     }
@@ -68,6 +77,18 @@ def run_checks(
         except ApiError as error:
             results.append(Check(name, "warn", f"not checked: {error}"))
     return results
+
+
+def _is_absent(reader: Reader, inventory: Inventory) -> bool:
+    """There is no Deployment of ours, and no `stowage run` leads from outside the cluster."""
+    if any(kind.name == "Deployment" for kind in inventory.failures):
+        return False
+    if any((each.kind, each.key) == ("Deployment", f"{NAMESPACE}/{NAME}") for each in inventory.workloads):
+        return False
+    try:
+        return _leader(reader)[0] == "fail"
+    except ApiError:
+        return not inventory.has_crd
 
 
 def _server(version: str) -> Finding:
@@ -124,7 +145,7 @@ def _allowed(reader: Reader, right: Right) -> bool:
 def _leader(reader: Reader) -> Finding:
     path = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/{NAME}"
     lease = (reader.request(Right("get", _LEASES), path) or {}).get("spec", {})
-    advice = f"nothing is being scheduled. See `kubectl -n {NAMESPACE} get pods`"
+    advice = f"nothing is being scheduled. See `{shlex.join(reader.kubectl)} -n {NAMESPACE} get pods`"
     if not (holder := lease.get("holderIdentity")) or "renewTime" not in lease:
         return "fail", f"nobody holds the Lease {NAMESPACE}/{NAME}, so {advice}"
     age = (datetime.now(UTC) - datetime.fromisoformat(lease["renewTime"])).total_seconds()

@@ -1,11 +1,12 @@
 """One examination of a cluster, and its forms for a person and for a program."""
 
+import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from stowage.kube.reader import Reader
-from stowage.offline.doctor.checks import Check, run_checks, server_version
+from stowage.kube.reader import KubeError, Reader
+from stowage.offline.doctor.checks import INSTALLED, Check, run_checks, server_version
 from stowage.offline.doctor.dependents import Dependents, find_dependents
 from stowage.offline.doctor.handback import Handback
 from stowage.offline.doctor.inventory import take_inventory
@@ -21,14 +22,19 @@ _STATES = {
 
 @dataclass(frozen=True)
 class Report:
+    cluster: str
     checks: list[Check]
     dependents: list[Dependents]
     script: list[str]
     complete: bool
+    install_steps: list[str]
 
     def lines(self) -> Iterator[str]:
+        yield from (f"Read {self.cluster}.", "")
         for check in self.checks:
             yield f"{check.status:<5} {check.name:<10} {check.message}"
+        if any(check.name == INSTALLED for check in self.checks):
+            yield from ("", *self.install_steps)
         for each in self.dependents:
             yield from ("", f"schedulerName {each.name} {_STATES[each.state]}:")
             yield from (f"  {item}" for item in (*each.namespaces, *each.workloads))
@@ -56,7 +62,8 @@ class Report:
             }
             for each in self.dependents
         ]
-        return {"checks": [c._asdict() for c in self.checks], "schedulers": schedulers, "script": self.script}
+        checks = [check._asdict() for check in self.checks]
+        return {"cluster": self.cluster, "checks": checks, "schedulers": schedulers, "script": self.script}
 
 
 def _reference(item: Item) -> dict[str, str]:
@@ -66,10 +73,23 @@ def _reference(item: Item) -> dict[str, str]:
 def examine(kubeconfig: str | None, context: str | None, claimed: Collection[str]) -> Report:
     """Raises `KubeError` if the server cannot be reached at all."""
     with Reader(kubeconfig, context) as reader:
-        version = server_version(reader)
+        try:
+            version = server_version(reader)
+        except KubeError as error:
+            raise KubeError(f"{reader.cluster}: {error}") from None
         inventory = take_inventory(reader)
         dependents = find_dependents(inventory, claimed)
         checks = run_checks(reader, version, inventory, dependents)
-    options = {"kubeconfig": kubeconfig, "context": context}
-    kubectl = ["kubectl", *(f"--{option}={value}" for option, value in options.items() if value)]
-    return Report(checks, dependents, Handback(inventory, dependents, kubectl).script(), not inventory.gaps)
+    script = Handback(inventory, dependents, reader.kubectl).script()
+    return Report(reader.cluster, checks, dependents, script, not inventory.gaps, _install_steps(reader))
+
+
+def _install_steps(reader: Reader) -> list[str]:
+    kubectl = shlex.quote(f"KUBECTL={shlex.join(reader.kubectl)}")
+    return [
+        "To install it, run this in a checkout, with a registry that your nodes can pull from:",
+        "",
+        f"  make install IMAGE=registry.example.com/stowage {kubectl}",
+        "",
+        "docs/install.md shows Helm and Kustomize. `stowage plan` works without installing.",
+    ]
