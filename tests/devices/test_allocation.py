@@ -220,7 +220,7 @@ def test_shares_fill_a_device_and_an_exclusive_one_need_only_be_large_enough():
     ("fields", "spec", "named"),
     [
         ({"bindingConditions": ["attached"]}, {}, "bindingConditions"),
-        ({"attributes": {"lanes": {"ints": [1, 2]}}}, {}, "ints"),
+        ({"attributes": {"lanes": {"floats": [1.5]}}}, {}, "floats"),
         ({"nodeAllocatableResourceMappings": {"cpu": {}}}, {}, "nodeAllocatableResourceMappings"),
         ({"nodeAllocatableResources": {"cpu": {"mapping": {}}}}, {}, "malformed nodeAllocatableResources"),
         ({}, {"skipNodeOperations": ["*"]}, "skipNodeOperations"),

@@ -7,7 +7,8 @@ import msgspec
 import pytest
 
 from e2e.differential import dra
-from stowage.model.devices import cel_environment
+from e2e.differential.selectors import TRUE_IN_1_34
+from stowage.model.devices.cel import environment
 from stowage.model.devices.device import read_device
 from stowage.model.devices.expressions import selects
 
@@ -16,6 +17,7 @@ OWN, SIZE = 'device.attributes["gpu.example.com"]', 'device.capacity["gpu.exampl
 
 def read(name="d", **attributes):
     stated = {"model": "a100", "cores": 0, "fast": False, "firmware": {"version": "1.10.2-rc.1+b7"}}
+    stated |= {"numa": {"ints": [0, 1]}, "drivers": {"versions": ["1.0.0", "2.0.0"]}}
     made = dra.device(name, stated | {"other.org/root": "x"} | attributes, {"memory": "40Gi"})
     return read_device(dra.DRIVER, msgspec.json.encode(made))
 
@@ -43,6 +45,9 @@ def read(name="d", **attributes):
         'semver("1.0.0-9").isLessThan(semver("1.0.0-a"))',
         'semver("v01.2", true) == semver("1.2.0") && !isSemver("1.2") && isSemver("1.2", true)',
         f'sets.intersects([{OWN}.model], ["a100"]) && [1, 2].max() == 2 && [1, 2].isSorted()',
+        *TRUE_IN_1_34,
+        f"{OWN}.numa.includes(1) && !{OWN}.numa.includes(true) && {OWN}.numa.all(it, it < 2)",
+        f'{OWN}.model.includes("a100") && {OWN}.drivers.includes(semver("2.0.0")) && 0 in {OWN}.numa',
     ],
 )
 def test_what_holds(expression):
@@ -58,16 +63,18 @@ def test_what_holds(expression):
         (f"{OWN}.model", "of type string, not bool"),
         (f'{SIZE}.isLessThan(semver("1.0.0"))', "a quantity is needed"),
         ('quantity("lots") == quantity("1")', "'lots' is not a quantity"),
-        (
-            'url("https://example.com").getHost() == ""',
-            "CEL compile error: <input>:1:4: undeclared reference",
-        ),
+        ("unheard(1)", "CEL compile error: undeclared reference to 'unheard'"),
+        ('ip("::ffff:1.2.3.4").family() == 4', "IPv4-mapped"),
+        ('"a".find("(") == ""', "Illegal regex"),
+        ("[1, 1].transformMapEntry(i, v, {v: i}).size() == 1", "a key already exists"),
+        ("lists.range(9000).all(x, lists.range(9000).size() > 0) || true", "cost limit exceeded"),
+        ("lists.range(9000).all(x, quantity('1').add(x).isInteger())", "cost limit exceeded"),
         ("", "CEL compile error"),
         ("(" * 500 + "true" + ")" * 500, "recursion limit"),
         ("true" + " " * 20_000, "longer than 10240 characters"),
         (f"cel.bind(n, {list(range(99))}, n.all(a, n.all(b, n.all(c, true))))", "budget"),
     ],
-    ids=range(10),
+    ids=lambda text: text[:20],
 )
 def test_a_failure_names_its_cause(expression, cause):
     failure = selects(["true", expression], read())
@@ -80,13 +87,33 @@ def test_later_selectors_do_not_run_after_one_that_is_false():
 
 
 def test_an_expression_runs_once_for_devices_that_agree_in_what_it_reads(monkeypatch):
-    runs, holds_for = [], cel_environment.Program.holds_for
-    monkeypatch.setattr(cel_environment.Program, "holds_for", lambda *it: runs.append(1) or holds_for(*it))
+    runs, holds_for = [], environment.Program.holds_for
+    monkeypatch.setattr(environment.Program, "holds_for", lambda *it: runs.append(1) or holds_for(*it))
     devices = [read(f"d{index}", uuid=str(index), model=f"m{index % 2}") for index in range(10)] * 3
     assert [selects([f'{OWN}.model == "m1"'], each) for each in devices] == [False, True] * 15
     assert len(runs) == 2
     assert sum(selects([f'{OWN}.exists(k, {OWN}[k] == "7")'], each) for each in devices) == 3
     assert len(runs) == 12
+    assert sum(selects([f'cel.bind(g, {OWN}, g["uuid"] in ["3", "4"])'], each) for each in devices) == 6
+    assert len(runs) == 15
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        f'{OWN}.uuid == "1" || {OWN}.uuid.endsWith("2")',
+        f'{OWN}.uuid == "1" + "2" || {OWN}.uuid == "1"',
+        f'"1" + {OWN}.uuid == "11" || {OWN}.uuid == "12"',
+        f'{OWN}.uuid in ["1"] + ["1" + "2"]',
+        f'{OWN}.uuid in ["1", "\\x312"]',
+        f'cel.bind(g, {OWN}, [g].exists(h, h.uuid in ["1", "12"]))',
+        f'cel.bind(id, {OWN}.uuid, id == "1" || id == "12")',
+        f'{OWN}["uu" + "id"] in ["1", "12"]',
+    ],
+)
+def test_devices_that_an_expression_can_tell_apart_do_not_share_a_verdict(expression):
+    uuids = ["0", "1", "3", "12", "4"]
+    assert [it for it in uuids if selects([expression], read(uuid=it)) is True] == ["1", "12"]
 
 
 def test_the_library_is_not_loaded_before_it_is_needed():

@@ -31,6 +31,25 @@ class Attribute(Wire, frozen=True, cache_hash=True):
     flag: bool | None = msgspec.field(default=None, name="bool")
     string: str | None = None
     version: str | None = None
+    ints: tuple[int, ...] | None = None
+    bools: tuple[bool, ...] | None = None
+    strings: tuple[str, ...] | None = None
+    versions: tuple[str, ...] | None = None
+
+    def value(self) -> object:
+        return next((value for value in msgspec.structs.astuple(self) if value is not None), None)
+
+    def elements(self) -> list[Hashable]:
+        """What constraints compare: each value with its type. A single value is a list of one (KEP-5491)."""
+        if self.string is not None:
+            return [self.string]
+        kinds = (self.number, self.ints), (self.flag, self.bools), (self.version, self.versions)
+        typed = [
+            (kind, value)
+            for kind, (single, listed) in enumerate(kinds)
+            for value in (listed or () if single is None else (single,))
+        ]
+        return [*typed, *(self.strings or ())]
 
 
 class _Counter(Wire, frozen=True):
@@ -86,12 +105,14 @@ class Reachable(Wire, frozen=True):
 
 
 class _Device(Reachable, frozen=True):
-    name: str = ""
-    attributes: dict[str, Attribute] = {}
+    """All of a device but its name and attributes."""
+
     capacity: dict[str, StatedCapacity] = {}
     consumes_counters: tuple[Counters, ...] = ()
     taints: tuple[_Taint, ...] = ()
     binds_to_node: bool | None = None
+    binding_conditions: tuple[str, ...] = ()
+    binding_failure_conditions: tuple[str, ...] = ()
     allow_multiple_allocations: bool | None = None
     node_allocatable_resources: dict[str, _NodeResource] = {}
 
@@ -102,7 +123,7 @@ class _Cost(NamedTuple):
     multiplier: int
 
 
-class _Build(Value, frozen=True):
+class _Hardware(Value, frozen=True):
     traits: tuple[object, ...]
 
 
@@ -120,14 +141,13 @@ class Device(msgspec.Struct, frozen=True, eq=False, gc=False):
     reach: Reach
     """Holds only where the slice selects nodes by device."""
     binds_to_node: bool
+    binding_conditions: tuple[str, ...]
+    binding_failure_conditions: tuple[str, ...]
     shareable: bool
     costs: tuple[_Cost, ...]
     unsupported: str
-    build: _Build
-
-    def likeness(self, attributes: tuple[str, ...] | None) -> Hashable:
-        """Equal for devices that serve a request alike, if it reads these attributes. `None` is any."""
-        return self if attributes is None else (self.build, *map(self.attributes.get, attributes))
+    hardware: _Hardware
+    """Equal for devices that serve a request alike as long as the attributes that it reads are equal."""
 
     def takes(self, consumed: Mapping[str, int]) -> tuple[Take, ...]:
         """What one allocation takes from the node. An exclusive one consumes every capacity in full."""
@@ -161,17 +181,44 @@ def _cost(resource: str, stated: _NodeResource, capacities: Mapping[str, Capacit
 
 @lru_cache(4096)
 def read_device(driver: str, json: bytes) -> Device:
+    """GPUs differ in their UUIDs and in little else, so each part is read once for all that share it."""
+    fields = _decode_fields(json)
+    name = _decode_name(fields.pop("name", b'""'))
+    stated = _decode_fields(fields.pop("attributes", b"null"))
+    device = _read_other_fields(driver, msgspec.json.encode(fields))
+    attributes, unsupported = {}, device.unsupported
+    for stated_name, value in stated.items():
+        full_name, attribute, unknown = _read_attribute(driver, stated_name, bytes(value))
+        if "/" in stated_name or full_name not in attributes:
+            attributes[full_name] = attribute
+        unsupported = unsupported or unknown
+    return msgspec.structs.replace(device, name=share(name), attributes=attributes, unsupported=unsupported)
+
+
+_decode_name = msgspec.json.Decoder(str).decode
+_decode_optional_fields = msgspec.json.Decoder(dict[str, msgspec.Raw] | None).decode
+
+
+def _decode_fields(json: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
+    return _decode_optional_fields(json) or {}
+
+
+@lru_cache(8192)
+def _read_attribute(driver: str, name: str, json: bytes) -> tuple[str, Attribute, str]:
+    return share(name if "/" in name else f"{driver}/{name}"), *read_strictly(json, Attribute)
+
+
+@lru_cache(4096)
+def _read_other_fields(driver: str, json: bytes) -> Device:
     wire, unsupported = read_strictly(json, _Device)
     capacities = {share(name): share(each.read()) for name, each in wire.capacity.items()}
     costs = [_cost(*entry, capacities) for entry in wire.node_allocatable_resources.items()]
     taints = tuple(Taint(each.key, each.effect, each.value) for each in wire.taints)
     shareable = bool(wire.allow_multiple_allocations)
-    own = {f"{driver}/{name}": value for name, value in wire.attributes.items() if "/" not in name}
-    attributes = own | {name: value for name, value in wire.attributes.items() if "/" in name}
     return Device(
-        name=share(wire.name),
+        name="",
         driver=share(driver),
-        attributes={share(name): share(value) for name, value in attributes.items()},
+        attributes={},
         capacities=capacities,
         counters=share(
             tuple((each.counter_set, *it) for each in wire.consumes_counters for it in each.amounts().items())
@@ -179,8 +226,10 @@ def read_device(driver: str, json: bytes) -> Device:
         taints=taints,
         reach=wire.reach(),
         binds_to_node=bool(wire.binds_to_node),
+        binding_conditions=wire.binding_conditions,
+        binding_failure_conditions=wire.binding_failure_conditions,
         shareable=shareable,
         costs=tuple(filter(None, costs)),
         unsupported=unsupported or ("" if all(costs) else "malformed nodeAllocatableResources"),
-        build=share(_Build((driver, tuple(capacities.items()), taints, shareable, tuple(costs)))),
+        hardware=share(_Hardware((driver, tuple(capacities.items()), taints, shareable, tuple(costs)))),
     )

@@ -1,24 +1,21 @@
-"""CEL selectors. An expression runs once for all the devices that agree in whatever it reads."""
+"""Evaluates CEL selectors. One runs once for all the devices that agree in whatever it reads."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
+from itertools import repeat
 
-from stowage.model.devices import cel_types
+from stowage.model.devices.cel import syntax, values
+from stowage.model.devices.cel.syntax import Reads
 from stowage.model.devices.device import Attribute, Device
 
 MAX_LENGTH = 10 * 1024
 """The API's limit."""
 _MAX_VERDICTS = 100_000
-_DOMAIN = r"""["']([A-Za-z0-9.-]+)["']"""
-_PLAIN_READ = re.compile(
-    rf"\bdevice\.(?:driver\b|(attributes|capacity)\[{_DOMAIN}\]\.\??([A-Za-z_]\w*+)(?!\s*\())"
-)
-_STRING_OR_LOOKUP = re.compile(
-    r"""([rR]"[^"]*"|[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//.*)"""
-    r"|(\bdevice\s*\.\s*(?:attributes|capacity))(?=\s*\[)"
-)
-_LIBRARY_NOISE = re.compile(r"^[A-Z_]+: (ERROR: )?| \[[A-Z_]+\]$")
+_INPUT_COST = 500
+"""Of handing a device to the library, in the unit of `cel.environment.MAX_COST`."""
+_LIBRARY_NOISE = re.compile(r"^[A-Z_]+: (ERROR: )?(<input>:\d+:\d+: )?| \[[A-Z_]+\]$")
+_ANY_OTHER_VALUE = Attribute()
 
 
 class Failure(str):
@@ -26,7 +23,7 @@ class Failure(str):
 
 
 class BadExpression(Failure):
-    """It gives none for any device."""
+    """The expression does not compile, so it gives no answer for any device."""
 
 
 Verdict = bool | Failure
@@ -38,39 +35,49 @@ def _brief(error: ValueError) -> str:
 
 def _value(attribute: Attribute) -> object:
     if attribute.version is not None:
-        return cel_types.semver(attribute.version)
-    stated = attribute.string, attribute.number, attribute.flag
-    return next((value for value in stated if value is not None), None)
+        return values.semver(attribute.version)
+    if attribute.versions is not None:
+        return list(map(values.semver, attribute.versions))
+    value = attribute.value()
+    return list(value) if isinstance(value, tuple) else value
 
 
-def _by_domain(driver: str, values: Iterable[tuple[str, object]]) -> dict[str, dict[str, object]]:
+def _by_domain(driver: str, named: Iterable[tuple[str, object]]) -> dict[str, dict[str, object]]:
     domains: dict[str, dict[str, object]] = {}
-    for qualified, value in values:
+    for qualified, value in named:
         domain, _, name = qualified.rpartition("/")
         domains.setdefault(domain or driver, {})[name] = value
     return domains
 
 
+def attribute_columns(devices: Sequence[Device], reads: Reads | None) -> Hashable:
+    """Equal for two lists of devices if selectors that read only this see the same attributes in both."""
+    if reads is None:
+        return tuple(devices)
+    tables, strings = [device.attributes for device in devices], reads.strings
+    columns = [tuple(map(dict.get, tables, repeat(name))) for name in reads.values]
+    for name in reads.compared:
+        found = map(dict.get, tables, repeat(name))
+        columns.append(
+            tuple([it if it is None or it.string in strings else _ANY_OTHER_VALUE for it in found])
+        )
+    return tuple(columns)
+
+
 class _Expression:
     def __init__(self, text: str) -> None:
-        from stowage.model.devices.cel_environment import Program  # Large, and most clusters never need it.
+        from stowage.model.devices.cel.environment import Program  # Large, and most clusters never need it.
 
         if len(text) > MAX_LENGTH:
             raise ValueError(f"it is longer than {MAX_LENGTH} characters")
-        # An unknown domain must read as an empty map, yet `in` must not find it: hence two maps.
-        self._program = Program(_STRING_OR_LOOKUP.sub(lambda it: it[1] or f"{it[2]}OrEmpty", text))
-        self._domains = set(re.findall(_DOMAIN, text))
-        self.attributes: tuple[str, ...] | None = None
-        """All those that it reads, where that is plain from its text."""
-        if not re.search(r"\bdevice\b", _PLAIN_READ.sub("", text)):
-            reads = _PLAIN_READ.findall(text)
-            self.attributes = tuple(
-                f"{domain}/{name}" for kind, domain, name in reads if kind == "attributes"
-            )
+        tokens = syntax.tokens_of(text)
+        self._program = Program(tokens)
+        self._domains = syntax.strings_in(tokens)
+        self.reads = syntax.reads_of(tokens)
         self._verdicts: dict[Hashable, Verdict] = {}
 
-    def verdict(self, device: Device) -> Verdict:
-        key = device.likeness(self.attributes)
+    def verdict(self, device: Device, spent: Callable[[int], None] | None) -> Verdict:
+        key = device.hardware, attribute_columns((device,), self.reads)
         verdict = self._verdicts.get(key)
         if verdict is None:
             if len(self._verdicts) >= _MAX_VERDICTS:
@@ -80,13 +87,15 @@ class _Expression:
             except ValueError as error:
                 verdict = Failure(f"CEL runtime error: {_brief(error)}")
             self._verdicts[key] = verdict
+            if spent:
+                spent(_INPUT_COST + self._program.last_cost)
         return verdict
 
     def _input(self, device: Device) -> dict[str, object]:
         driver = device.driver
         attributes = _by_domain(driver, ((name, _value(each)) for name, each in device.attributes.items()))
         capacity = _by_domain(
-            driver, ((name, cel_types.of_nanos(each.value)) for name, each in device.capacities.items())
+            driver, ((name, values.of_nanos(each.value)) for name, each in device.capacities.items())
         )
         empty: dict[str, dict[str, object]] = {domain: {} for domain in (*self._domains, driver)}
         return {
@@ -99,7 +108,7 @@ class _Expression:
         }
 
 
-@lru_cache(512)
+@lru_cache(4096)
 def _compiled(text: str) -> _Expression | BadExpression:
     try:
         return _Expression(text)
@@ -107,22 +116,31 @@ def _compiled(text: str) -> _Expression | BadExpression:
         return BadExpression(f"CEL compile error: {_brief(error)}")
 
 
-def attributes_read(expressions: Iterable[str]) -> tuple[str, ...] | None:
-    """`None` if the expressions may read any."""
-    read: list[str] = []
+def attributes_read(expressions: Iterable[str]) -> Reads | None:
+    """What the expressions read together, or `None` if that may be any attribute."""
+    read: dict[str, None] = {}
+    compared: dict[str, None] = {}
+    strings: set[str] = set()
     for compiled in map(_compiled, expressions):
         if isinstance(compiled, _Expression):
-            if compiled.attributes is None:
+            if compiled.reads is None:
                 return None
-            read += compiled.attributes
-    return tuple(read)
+            read |= dict.fromkeys(compiled.reads.values)
+            compared |= dict.fromkeys(compiled.reads.compared)
+            strings |= compiled.reads.strings
+    return Reads(tuple(read), tuple(name for name in compared if name not in read), frozenset(strings))
 
 
-def selects(expressions: Iterable[str], device: Device) -> Verdict:
-    """Whether all the expressions hold, taken in order up to the first that does not."""
+def selects(
+    expressions: Iterable[str], device: Device, spent: Callable[[int], None] | None = None
+) -> Verdict:
+    """Whether all the expressions hold, taken in order up to the first that does not.
+
+    `spent` is told the cost of each evaluation. It may raise to stop the work: the verdicts so far are kept.
+    """
     for number, text in enumerate(expressions):
         compiled = _compiled(text)
-        verdict = compiled if isinstance(compiled, Failure) else compiled.verdict(device)
+        verdict = compiled if isinstance(compiled, Failure) else compiled.verdict(device, spent)
         if isinstance(verdict, Failure):
             return type(verdict)(f"selector #{number}: {verdict}")
         if not verdict:

@@ -80,7 +80,9 @@ class Pool:
             for group, name, amount in device.counters
         ]
         counters = tuple(each for each in stated if each[0] in self._limits)
-        obstacle = _unsupported(device.unsupported or home.unsupported)
+        obstacle = _unsupported(
+            device.unsupported or home.unsupported or "bindingConditions" * bool(device.binding_conditions)
+        )
         if self.flaw == INVALID or (stated and self.flaw):  # An unseen device may be using the counters.
             obstacle = self.flaw
         elif len(counters) < len(stated):

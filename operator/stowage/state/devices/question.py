@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stowage.model.devices.classes import DeviceClass
 from stowage.model.devices.device import Attribute, Device
-from stowage.model.devices.expressions import Failure, attributes_read, selects
+from stowage.model.devices.expressions import Failure, attribute_columns, attributes_read, selects
 from stowage.model.devices.wants import Option, Wants
 from stowage.model.meta import Value, share
 from stowage.model.pod_claims import Take
@@ -77,13 +77,15 @@ class Question:
         read = attributes_read(
             it for each in asked for it in classes[each.device_class].selectors + each.selectors
         )
-        self._attributes = None if read is None else (*read, *(each.attribute for each in self.constraints))
+        self._reads = read and read._replace(
+            values=(*read.values, *(it.attribute for it in self.constraints))
+        )
         self._candidates: dict[Hashable, Candidate | None] = {}
 
     def candidate(self, stock: Stock) -> Candidate | None:
         """The device as if unused, or `None` if no option selects it."""
         taints = self._taints.on(stock)
-        key = stock.device.likeness(self._attributes), stock.obstacle, taints
+        key = stock.device.hardware, attribute_columns((stock.device,), self._reads), stock.obstacle, taints
         try:
             return self._candidates[key]
         except KeyError:

@@ -5,6 +5,7 @@ makes `==` right. The functions raise `ValueError` for a value of the wrong type
 """
 
 import re
+from collections.abc import Callable
 
 from stowage.model.quantity import NANO, nanos
 
@@ -81,3 +82,16 @@ def compare(first: bytes, second: bytes) -> int:
         return (left > right) - (left < right)
     difference = to_nanos(first) - to_nanos(second)
     return (difference > 0) - (difference < 0)
+
+
+def succeeds(parse: Callable[..., object]) -> Callable[..., bool]:
+    """Turns a parser such as `quantity` into its test, `isQuantity`."""
+
+    def test(*arguments: object) -> bool:
+        try:
+            parse(*arguments)
+        except ValueError:
+            return False
+        return True
+
+    return test
