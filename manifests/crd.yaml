@@ -155,6 +155,16 @@ spec:
                     type: integer
                     maximum: 1000000
                     minimum: 0
+                  DynamicResources:
+                    description: Prefers nodes that meet an earlier firstAvailable subrequest of a claim.
+                    type: integer
+                    maximum: 1000000
+                    minimum: 0
+                  VolumeBinding:
+                    description: Scores the storage that unbound claims would use, by volumeCapacityShape.
+                    type: integer
+                    maximum: 1000000
+                    minimum: 0
                   NodePreferAvoidPods:
                     description: Avoids nodes whose preferAvoidPods annotation names the pod's controller.
                     type: integer
@@ -469,6 +479,37 @@ spec:
                     type: boolean
               volumeBindTimeoutSeconds:
                 description: 'How long a placed pod waits for its volumes before it is tried again. Unset: 600.'
+                type: integer
+                maximum: 2147483647
+                minimum: 0
+              volumeCapacityShape:
+                description: 'How VolumeBinding scores the share of a node''s free storage that a pod''s claims ask for. Unset:
+                  10 at 0% and 0 at 100%, which prefers the node with the most free storage.'
+                type: array
+                items:
+                  type: object
+                  properties:
+                    utilization:
+                      description: Percent of the resource requested, with the incoming pod.
+                      type: integer
+                      maximum: 100
+                      minimum: 0
+                    score:
+                      description: The score there.
+                      type: integer
+                      maximum: 10
+                      minimum: 0
+                  required:
+                  - utilization
+                  - score
+                maxItems: 101
+                minItems: 1
+                x-kubernetes-validations:
+                - message: utilization must rise from each point to the next
+                  rule: self.map(p, p.utilization).isSorted() && self.all(a, self.exists_one(b, a.utilization == b.utilization))
+              deviceBindingTimeoutSeconds:
+                description: 'How long a placed pod waits for its devices'' bindingConditions before it is tried again. Unset:
+                  600.'
                 type: integer
                 maximum: 2147483647
                 minimum: 0

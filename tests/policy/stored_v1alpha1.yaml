@@ -23,6 +23,8 @@ spec:
     ImageLocality: 0
     NodePreferAvoidPods: 10000
     ReplicaSpread: 7
+    DynamicResources: 8
+    VolumeBinding: 9
   ignoredResources: [example.com/seat]
   ignoredResourceGroups: [licences.example.com]
   balancedResources: [cpu, memory, nvidia.com/gpu]
@@ -54,6 +56,10 @@ spec:
   preemption:
     enabled: false
   volumeBindTimeoutSeconds: 120
+  volumeCapacityShape:
+    - {utilization: 0, score: 0}
+    - {utilization: 100, score: 10}
+  deviceBindingTimeoutSeconds: 90
   prices:
   - {instanceType: m7i.4xlarge, capacityType: spot, hourly: 0.31}
 status:

@@ -66,6 +66,8 @@ def test_a_packing_profile_keeps_kube_schedulers_weights_and_spreading():
         "InterPodAffinity": 2,
         "NodeResourcesBalancedAllocation": 1,
         "ImageLocality": 1,
+        "DynamicResources": 2,
+        "VolumeBinding": 1,
         "NodePreferAvoidPods": 0,
         "ReplicaSpread": 0,
     }
@@ -87,6 +89,8 @@ def test_v1alpha2_has_its_own_defaults():
     spec = imported(old(disablePreemption=True, bindTimeoutSeconds=30))
     assert spec["scoringStrategy"] == {"type": "LeastAllocated", "resources": CPU_AND_MEMORY}
     assert spec["weights"] == dict.fromkeys(spec["weights"], 1) | {
+        "DynamicResources": 2,
+        "VolumeBinding": 0,
         "NodePreferAvoidPods": 10000,
         "ReplicaSpread": 0,
     }
@@ -217,10 +221,15 @@ def test_a_configuration_is_found_inside_a_config_map():
     )
 
 
+NOT_EXPORTED = {"NodePreferAvoidPods": 0, "ReplicaSpread": 0, "DynamicResources": 2}
+FIELDS_NOT_EXPORTED = "prices", "volumeCapacityShape", "deviceBindingTimeoutSeconds"
+
+
 def test_export_then_import_keeps_all_that_kube_scheduler_can_express():
     result = run("export", STORED)
     expected = yaml.safe_load(STORED.read_text())["spec"]
-    expected["weights"] |= {"NodePreferAvoidPods": 0, "ReplicaSpread": 0}
+    expected["weights"] |= NOT_EXPORTED
+    expected = {field: value for field, value in expected.items() if field not in FIELDS_NOT_EXPORTED}
     assert imported(result.stdout) == expected
     assert "no ReplicaSpread" in result.stderr
     assert "no NodePreferAvoidPods" in result.stderr
@@ -232,7 +241,7 @@ def test_export_writes_the_weights_in_force(strategy):
     result = run("export", "-", stdin=given)
     in_force = resolve(PolicySpec.model_validate(given["spec"])).as_json()
     again = imported(result.stdout)
-    assert again["weights"] == in_force["weights"] | {"NodePreferAvoidPods": 0, "ReplicaSpread": 0}
+    assert again["weights"] == in_force["weights"] | NOT_EXPORTED
     assert again["defaultSpreading"]["type"] == in_force["defaultSpreading"]["type"]
     assert ("no zone label" in result.stderr) == (strategy != "LeastAllocated")
     assert ("no LeastStranded" in result.stderr) == (strategy == "LeastStranded")

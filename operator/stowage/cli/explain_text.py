@@ -24,6 +24,8 @@ _HEADINGS = {
     "PodTopologySpread": "Spread",
     "InterPodAffinity": "Pods",
     "ImageLocality": "Images",
+    "DynamicResources": "Devices",
+    "VolumeBinding": "Storage",
     "NodePreferAvoidPods": "Avoid",
     "ReplicaSpread": "Replicas",
 }

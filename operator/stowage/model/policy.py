@@ -59,17 +59,22 @@ class ShapePoint(Model):
     score: Annotated[int, Field(strict=True, ge=0, le=10), WHOLE] = Field(description="The score there.")
 
 
+Shape = Annotated[
+    list[ShapePoint],
+    Field(min_length=1, max_length=101),
+    Rule(
+        "utilization must rise from each point to the next",
+        "self.map(p, p.utilization).isSorted()"
+        " && self.all(a, self.exists_one(b, a.utilization == b.utilization))",
+        lambda self: all(a.utilization < b.utilization for a, b in pairwise(self)),
+    ),
+]
+
+
 class Ratio(Model):
-    shape: Annotated[
-        list[ShapePoint],
-        Field(min_length=1, max_length=101),
-        Rule(
-            "utilization must rise from each point to the next",
-            "self.map(p, p.utilization).isSorted()"
-            " && self.all(a, self.exists_one(b, a.utilization == b.utilization))",
-            lambda self: all(a.utilization < b.utilization for a, b in pairwise(self)),
-        ),
-    ] = Field(description="Points joined by straight lines, flat beyond both ends. A rising shape packs.")
+    shape: Shape = Field(
+        description="Points joined by straight lines, flat beyond both ends. A rising shape packs."
+    )
 
 
 class ScoringStrategy(Model):
@@ -109,6 +114,12 @@ class Weights(Model):
     ImageLocality: PluginWeight | None = Field(
         default=None, description="Prefers nodes that have the pod's images."
     )
+    DynamicResources: PluginWeight | None = Field(
+        default=None, description="Prefers nodes that meet an earlier firstAvailable subrequest of a claim."
+    )
+    VolumeBinding: PluginWeight | None = Field(
+        default=None, description="Scores the storage that unbound claims would use, by volumeCapacityShape."
+    )
     NodePreferAvoidPods: PluginWeight | None = Field(
         default=None, description="Avoids nodes whose preferAvoidPods annotation names the pod's controller."
     )
@@ -136,6 +147,7 @@ BalancedResources = Annotated[
         lambda self: len(set(self)) == len(self),
     ),
 ]
+Seconds = Annotated[int, Field(strict=True, ge=0, le=INT32_MAX), WHOLE]
 
 
 class PolicySpec(Model):
@@ -182,9 +194,19 @@ class PolicySpec(Model):
         " Unset: what suits the strategy.",
     )
     preemption: Preemption | None = Field(default=None, description="Making room by eviction.")
-    volume_bind_timeout_seconds: Annotated[int, Field(strict=True, ge=0, le=INT32_MAX), WHOLE] | None = Field(
+    volume_bind_timeout_seconds: Seconds | None = Field(
         default=None,
         description="How long a placed pod waits for its volumes before it is tried again. Unset: 600.",
+    )
+    volume_capacity_shape: Shape | None = Field(
+        default=None,
+        description="How VolumeBinding scores the share of a node's free storage that a pod's claims ask for."
+        " Unset: 10 at 0% and 0 at 100%, which prefers the node with the most free storage.",
+    )
+    device_binding_timeout_seconds: Seconds | None = Field(
+        default=None,
+        description="How long a placed pod waits for its devices' bindingConditions before it is tried again."
+        " Unset: 600.",
     )
     prices: Prices | None = Field(
         default=None,

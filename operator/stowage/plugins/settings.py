@@ -7,6 +7,7 @@ from stowage.model.policy import (
     Preemption,
     ResourceWeight,
     ScoringStrategy,
+    ShapePoint,
     SpreadConstraint,
     Weights,
 )
@@ -19,6 +20,8 @@ KUBE_SCHEDULER_WEIGHTS = {
     "InterPodAffinity": 2,
     "NodeResourcesBalancedAllocation": 1,
     "ImageLocality": 1,
+    "DynamicResources": 2,
+    "VolumeBinding": 1,
 }
 _OWN_WEIGHTS = {"NodePreferAvoidPods": 10000, "ReplicaSpread": 0}
 _PACKING_WEIGHTS = {
@@ -29,12 +32,15 @@ _PACKING_WEIGHTS = {
     "NodeAffinity": 20,
     "InterPodAffinity": 20,
     "PodTopologySpread": 20,
+    "DynamicResources": 20,
     "TaintToleration": 30,
-    # These two would start empty nodes, which are perfectly balanced and may still hold images.
+    # These would start empty nodes, which are perfectly balanced, may still hold images and have free disks.
     "NodeResourcesBalancedAllocation": 0,
     "ImageLocality": 0,
+    "VolumeBinding": 0,
 }
 _RESOURCES = ["cpu", "memory"]
+_MOST_FREE_STORAGE = [ShapePoint(utilization=0, score=10), ShapePoint(utilization=100, score=0)]
 _SYSTEM_SPREADING = DefaultSpreading(type="System")
 _ZONE_SPREADING = DefaultSpreading(
     type="List",
@@ -64,6 +70,8 @@ def resolve(spec: PolicySpec) -> PolicySpec:
         "ignore_preferred_terms_of_existing_pods": False,
         "default_spreading": _ZONE_SPREADING if packs(strategy) else _SYSTEM_SPREADING,
         "volume_bind_timeout_seconds": 600,
+        "volume_capacity_shape": _MOST_FREE_STORAGE,
+        "device_binding_timeout_seconds": 600,
     }
     return spec.model_copy(
         update={

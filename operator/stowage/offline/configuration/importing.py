@@ -51,7 +51,8 @@ def _spec(configuration: Configuration, profile: Profile, running: Running) -> P
         raise Refused(*causes)
     fit = profile.arguments("NodeResourcesFit", arguments.OldFit)
     fields = {
-        "weights": {name: running["score"].get(name, 0) for name in Weights.model_fields},
+        "weights": {name: running["score"].get(name, 0) for name in Weights.model_fields}
+        | {"DynamicResources": running["score"].get("DynamicResources", 2)},
         "ignoredResources": fit.ignored_resources or None,
         "ignoredResourceGroups": fit.ignored_resource_groups or None,
         **profile.arguments("InterPodAffinity", arguments.OldInterPodAffinity).as_json(),
