@@ -77,29 +77,40 @@ def source_name(path: str) -> str:
 
 def read(path: str, skipped: Skipped = _stop) -> Iterator[Document]:
     """The objects in a file, or on standard input for `-`, with lists flattened."""
-    source = source_name(path)
+    return parse(_contents(path), source_name(path), skipped)
+
+
+def read_values(path: str) -> list[msgspec.Raw]:
+    """Each top-level value of a file that holds something other than Kubernetes objects, as JSON."""
+    return _parsed(_contents(path), source_name(path))
+
+
+def _contents(path: str) -> bytearray:
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
             data = bytearray()
             while len(data) <= MAX_BYTES and (block := file.read(2**20)):
                 data += block
     except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from None
-    return parse(data, source, skipped)
+        raise InputError(f"{source_name(path)}: {error.strerror or error}") from None
+    return data
 
 
 def parse(data: bytes | bytearray, source: str, skipped: Skipped = _stop) -> Iterator[Document]:
     """The objects in `data`, which errors call `source`."""
+    for number, value in enumerate(_parsed(data, source), 1):
+        yield from _flatten(value, source, f"document {number}", _Head(), skipped)
+
+
+def _parsed(data: bytes | bytearray, source: str) -> list[msgspec.Raw]:
     try:
         if len(data) > MAX_BYTES:
             raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB")
-        values = _values(_utf8(data))
+        return _values(_utf8(data))
     except RecursionError:
         raise InputError(f"{source}: {_TOO_DEEP}") from None
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None
-    for number, value in enumerate(values, 1):
-        yield from _flatten(value, source, f"document {number}", _Head(), skipped)
 
 
 def _utf8(data: bytes | bytearray) -> bytes | bytearray:
