@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from e2e.versions import OLDEST, needs_opt_in
+from stowage.model.holds import HOLD_KEY
 from testbed import ROOT, node, pod, policy, tool, wait_for
 from testbed.operator import STOWAGE
 from tests.offline.manifests import thing
@@ -83,6 +84,18 @@ def test_checks_follow_the_clusters_health(plane):
     assert status == 1
     assert [name for name, check in checks.items() if check.startswith("fail")] == ["crd", "rights", "leader"]
     assert "create pods/binding" in checks["rights"]
+
+
+def test_a_taint_that_no_leader_will_take_off_is_found_and_cured(plane):
+    theirs = {"key": "dedicated", "effect": "NoSchedule"}
+    ours = {"key": HOLD_KEY, "value": "emptying", "effect": "NoSchedule", "timeAdded": "2026-01-02T03:04:05Z"}
+    plane.api.create(node("held", taints=[theirs, ours]))
+    check = report(plane)[1]["holds"]
+    assert check.startswith("fail") and "held (emptying since 2026-01-02T03:04:05Z)" in check
+    script = doctor(plane, "-o", "script").stdout
+    subprocess.run(["sh", "-ec", script], env=environment(plane), check=True)
+    assert plane.api.get("Node", "held")["spec"]["taints"] == [theirs]
+    plane.api.delete("Node", "held")
 
 
 def test_a_user_who_may_not_list_is_told_that_the_lists_are_incomplete(plane):

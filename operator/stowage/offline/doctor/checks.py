@@ -11,7 +11,7 @@ from stowage.model.kinds import KINDS
 from stowage.model.policy import GROUP, PLURAL
 from stowage.offline.doctor.dependents import Dependents
 from stowage.offline.doctor.inventory import Inventory
-from stowage.offline.doctor.objects import POLICIES, Item
+from stowage.offline.doctor.objects import NODES, POLICIES, Item
 
 NAMESPACE, NAME = "stowage-system", "stowage"
 INSTALLED = "installed"
@@ -34,7 +34,12 @@ def _rights(verbs: str, *resources: str) -> list[Right]:
 
 _LEASES = "leases.coordination.k8s.io"
 _CLAIMS = "resourceclaims.resource.k8s.io"
-_EVICT = Right("delete", "pods")
+_OPTIONAL = {
+    Right("delete", "pods"): "preempt",
+    Right("patch", "nodes"): "hold a node against other schedulers",
+}
+"""The rights that can be left out, each with what Stowage cannot do without it."""
+_NODES_SHOWN = 5
 RIGHTS = (
     *_rights("create", "pods/binding"),
     *_rights("get create update", _LEASES),
@@ -45,7 +50,7 @@ RIGHTS = (
     *_rights("get patch", "persistentvolumeclaims", "persistentvolumes"),
     *_rights("get update", _CLAIMS),
     *_rights("patch", _CLAIMS, f"{_CLAIMS}/status"),
-    _EVICT,
+    *_OPTIONAL,
 )
 
 
@@ -67,6 +72,7 @@ def run_checks(
     checks: dict[str, Callable[[], Finding]] = {
         "server": lambda: _server(version),
         **installation,
+        "holds": lambda: _holds(reader, inventory),
         "inventory": lambda: _complete(inventory),
         "names": lambda: _names(inventory, dependents),
     }
@@ -118,8 +124,9 @@ def _is_ready(policy: Item) -> bool:
 def _granted(reader: Reader) -> Finding:
     account = f"the ServiceAccount {NAMESPACE}/{NAME}"
     missing = [right for right in RIGHTS if not _allowed(reader, right)]
-    if missing == [_EVICT]:
-        return "warn", f"{account} may not delete pods, so it cannot preempt"
+    if missing and _OPTIONAL.keys() >= set(missing):
+        lacks = (f"may not {right}, so it cannot {_OPTIONAL[right]}" for right in missing)
+        return "warn", f"{account} {'; it '.join(lacks)}"
     if missing:
         more = f", and {len(missing) - 5} more" if len(missing) > 5 else ""
         return "fail", f"{account} may not {', '.join(map(str, missing[:5]))}{more}"
@@ -154,11 +161,28 @@ def _leader(reader: Reader) -> Finding:
     return "ok", f"{holder} leads"
 
 
+def _holds(reader: Reader, inventory: Inventory) -> Finding:
+    if NODES in inventory.failures:
+        raise inventory.failures[NODES]
+    held = [
+        f"{node.name} ({node.hold.value} since {node.hold.time_added or 'an unknown time'})"
+        for node in inventory.nodes
+        if node.hold
+    ]
+    if not held:
+        return "ok", "no node has Stowage's taint"
+    more = f", and {len(held) - _NODES_SHOWN:,} more" if len(held) > _NODES_SHOWN else ""
+    listed = ", ".join(held[:_NODES_SHOWN]) + more
+    if _leader(reader)[0] == "ok":
+        return "ok", f"the leader holds {listed}"
+    return "fail", f"no leader is there to take Stowage's taint off {listed}. The commands below do that"
+
+
 def _complete(inventory: Inventory) -> Finding:
     if gaps := inventory.gaps:
         kinds = ", ".join(gap.right.resource for gap in gaps)
         return "fail", f"the lists are incomplete: cannot list {kinds} ({gaps[0].answer.cause})"
-    return "ok", "every namespace, workload and pod was listed"
+    return "ok", "every node, namespace, workload and pod was listed"
 
 
 def _names(inventory: Inventory, dependents: list[Dependents]) -> Finding:

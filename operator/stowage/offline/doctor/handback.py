@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from stowage.model.holds import HOLD_KEY
 from stowage.model.policy import CLUSTER_SCHEDULER
 from stowage.offline.doctor.dependents import Dependents
 from stowage.offline.doctor.inventory import Inventory
@@ -30,6 +31,7 @@ class Handback:
         self._namespaces = [namespace for each in ours for namespace in each.namespaces]
         self._workloads = [workload for each in ours for workload in each.workloads]
         self._pending = [pod for each in ours for pod in each.pending]
+        self._held_nodes = inventory.held_nodes
         self._by_uid = {workload.metadata.uid: workload for workload in inventory.workloads}
         self._at_work = {
             owner.uid for pod in inventory.pods if pod.spec.node_name and (owner := pod.metadata.controller)
@@ -37,6 +39,7 @@ class Handback:
 
     def script(self) -> list[str]:
         steps = {
+            "Take Stowage's taint off the nodes that it holds.": self._untaint(),
             "Stop sending namespaces' new pods to Stowage.": self._opt_out(),
             "Change the templates. This starts a rollout. Change their source too.": self._templates(),
             "Make Jobs again, since their template cannot be edited. A copy is saved first.": self._jobs(),
@@ -47,6 +50,10 @@ class Handback:
             if commands := list(step):
                 lines += [_comment(title), *commands]
         return lines
+
+    def _untaint(self) -> Iterator[str]:
+        for node in self._held_nodes:
+            yield shlex.join([*self._kubectl, "taint", "node", node.name, f"{HOLD_KEY}-"])
 
     def _opt_out(self) -> Iterator[str]:
         for namespace in self._namespaces:

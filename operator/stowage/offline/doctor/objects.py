@@ -1,5 +1,6 @@
 """The few fields of workloads and pods that say which scheduler they need."""
 
+from stowage.model.holds import HOLD_KEY, NodeTaint
 from stowage.model.meta import Kind, Metadata, Object, Record, Wire
 from stowage.model.policy import API_VERSION, CLUSTER_SCHEDULER, KIND, PLURAL
 from stowage.offline import workloads
@@ -25,7 +26,7 @@ class Status(Wire, frozen=True):
 
 
 class Spec(Wire, frozen=True):
-    """Of a pod, or of anything that holds the template of one."""
+    """Of a node, of a pod, or of anything that holds the template of a pod."""
 
     scheduler_name: str = CLUSTER_SCHEDULER
     node_name: str = ""
@@ -33,6 +34,7 @@ class Spec(Wire, frozen=True):
     manual_selector: bool = False
     template: "Template | None" = None
     job_template: "Template | None" = None
+    taints: tuple[NodeTaint, ...] = ()
 
     @property
     def scheduler(self) -> str:
@@ -60,6 +62,11 @@ class Item(Record, frozen=True):
         return self.spec.scheduler
 
     @property
+    def hold(self) -> NodeTaint | None:
+        """Stowage's taint, if this is a node that has it."""
+        return next((taint for taint in self.spec.taints if taint.key == HOLD_KEY), None)
+
+    @property
     def over(self) -> bool:
         """It will never need a scheduler again."""
         ended = any(self.status.condition(kind).status == "True" for kind in ("Complete", "Failed"))
@@ -82,6 +89,7 @@ def _kind(
 
 POLICIES = _kind(KIND, API_VERSION, PLURAL, namespaced=False)
 NAMESPACES = _kind("Namespace", "v1", namespaced=False)
+NODES = _kind("Node", "v1", namespaced=False)
 PODS = _kind(
     "Pod", "v1", only=f"spec.schedulerName!={CLUSTER_SCHEDULER},status.phase!=Succeeded,status.phase!=Failed"
 )
