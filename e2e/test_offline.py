@@ -206,4 +206,24 @@ def test_a_missing_right_is_named(reader):
 def test_the_operators_own_rights_are_enough(private_cluster):
     result = run("simulate", "--kubeconfig", str(private_cluster.kubeconfig(private_cluster.token())))
     assert result.exit_code == 0
-    assert "for lack of the right to list them: deployments" in result.stderr
+    assert "for lack of the right to list them: daemonsets" in result.stderr
+
+
+@pytest.mark.parametrize("form", ["json", "yaml"])
+def test_the_output_of_cluster_info_dump_is_read(private_cluster, tmp_path, form):
+    api = private_cluster.api
+    api.create_all([node("small", cpu="2"), node("large", cpu="4")])
+    api.create_all([pod("waiting", "2"), pod("other", "3", nodeSelector={"no": "such"})])
+    dump = ("cluster-info", "dump", "--all-namespaces", "-o", form)
+    printed = private_cluster.kubectl(*dump).stdout
+    private_cluster.kubectl(*dump, f"--output-directory={tmp_path}")
+    private_cluster.reset()
+    assert "==== START logs" in printed
+    for result in (run("explain", "-f", "-", stdin=printed), run("explain", "-f", str(tmp_path))):
+        pods = json.loads(result.stdout)["pods"]
+        assert {key: it["node"] for key, it in pods.items()} == {
+            "default/waiting": "large",
+            "default/other": None,
+            "stowage-system/stowage": None,
+        }
+        assert "leaves out disruption budgets" in result.stderr

@@ -276,7 +276,7 @@ def test_a_node_with_an_unreadable_pod_is_not_offered(explain):
 
 
 def test_doubtful_input_gets_a_note(explain):
-    notes = explain.run([pod("web", "1"), pod("web", "2")], "-f", explain.file("")).stderr
+    notes = explain.run([pod("web", "1"), pod("web", "2")], "-f", explain.file("kind: List")).stderr
     assert "Pod default/web appears twice" in notes
     assert "input-1.yaml holds no objects" in notes
     assert "The files hold no nodes" in notes

@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stowage.offline import documents, yaml_text
+from stowage.offline import documents, files, yaml_text
 from stowage.offline.documents import InputError
 
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "annotations": {"by": "Zoë"}}}
@@ -99,7 +99,7 @@ def nested(depth):
 BAD = {
     "cut short": (b'{"kind": "List", "items": [{"kind', "cut short"),
     "syntax": (b"kind: A\nx: [1\ny: 2", "line 3"),
-    "kubectl's table": (b"NAME STATUS\na Ready\n", "document 1 is not a Kubernetes object"),
+    "kubectl's table": (b"NAME STATUS\na Ready\n", "plain text, such as a table"),
     "no kind": (
         b"kind: List\nitems: [{kind: A}, {metadata: {name: b}}]",
         "document 1, item 2 (b) has no `kind`",
@@ -133,7 +133,7 @@ def test_nesting_up_to_the_limit_and_brackets_in_text_are_read():
 
 
 def test_size_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "MAX_BYTES", 2 << 20)
+    monkeypatch.setattr(files, "MAX_BYTES", 2 << 20)
     monkeypatch.setattr(yaml_text, "MAX_YAML_BYTES", 1 << 20)
     for size, cause in ((9 << 20, "limit of 2 MiB$"), (3 << 19, "limit of 1 MiB for YAML")):
         (tmp_path / "big").write_bytes(b"#" * size)

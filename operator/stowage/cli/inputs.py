@@ -11,10 +11,13 @@ from stowage.cli.messages import show_notes
 from stowage.cli.words import counted
 from stowage.offline import documents, gaps
 from stowage.offline.documents import STDIN, Document, InputError
+from stowage.offline.files import SAVE_OBJECTS
 from stowage.offline.inventory import Inventory
 
 F = TypeVar("F", bound=Callable[..., None])
 _PROBLEMS_SHOWN = 20
+
+_RECURSIVE = "stowage.recursive"
 
 _OPTIONS = (
     click.option(
@@ -23,7 +26,16 @@ _OPTIONS = (
         "files",
         metavar="FILE",
         multiple=True,
-        help="Read this JSON or YAML file, or standard input for -, instead of the cluster. Repeatable.",
+        help="Read this JSON or YAML file, directory or gzipped file, or standard input for -, instead of the"
+        " cluster. Repeatable.",
+    ),
+    click.option(
+        "-R",
+        "--recursive",
+        is_flag=True,
+        expose_value=False,
+        callback=lambda context, _, value: context.meta.update({_RECURSIVE: value}),
+        help="Also read the subdirectories of a directory given with -f.",
     ),
     click.option("--live", is_flag=True, help="Read the cluster as well, and add the files to it."),
     click.option("--kubeconfig", metavar="FILE", help="The kubeconfig, instead of KUBECONFIG's."),
@@ -72,7 +84,7 @@ class Sources(NamedTuple):
         gc.disable()  # Loading makes no cycles, and collections would walk all that it has made so far.
         try:
             skipped: list[InputError] = []
-            read = chain.from_iterable(_read(path, skipped) for path in self.files)
+            read = [document for path in self.files for document in _read(path, skipped)]
             inventory = Inventory(chain(listed, read), namespace or default)
             inventory.problems[:0] = map(str, skipped)
             inventory.kubectl = kubectl
@@ -81,15 +93,25 @@ class Sources(NamedTuple):
             gc.enable()
         show_notes(inventory.notes[:_PROBLEMS_SHOWN])
         if self.files and not self.live:
+            if not any(inventory.items.values()) and not inventory.unreadable:
+                raise _nothing_to_read(read, inventory.problems)
             show_notes(gaps.of_files(inventory))
         return inventory, namespace or default
 
 
 def _read(path: str, skipped: list[InputError]) -> list[Document]:
-    found = list(documents.read(path, skipped.append))
+    recursive = click.get_current_context().meta.get(_RECURSIVE, False)
+    found = documents.read(path, skipped.append, lambda note: show_notes([note]), recursive)
     if not found:
         show_notes([f"{documents.source_name(path)} holds no objects."])
     return found
+
+
+def _nothing_to_read(read: list[Document], problems: list[str]) -> InputError:
+    kinds = sorted({document.kind for document in read})[:_PROBLEMS_SHOWN]
+    only = f", only objects of kind {', '.join(kinds)}" if kinds and not problems else ""
+    cause = f"the input holds no nodes, pods or workloads that can be read{only}. {SAVE_OBJECTS}"
+    return InputError("\n".join([cause, *problems[:_PROBLEMS_SHOWN]]))
 
 
 def fail_on_problems(inventory: Inventory) -> None:

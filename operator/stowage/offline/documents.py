@@ -1,26 +1,29 @@
-"""The one place that reads files: JSON or YAML in, one `Document` per Kubernetes object out.
+"""The one way to read files: JSON or YAML in, one `Document` per Kubernetes object out.
 
 Objects stay JSON bytes, so that a large dump is never turned into dictionaries and each reader decodes only
 the fields that it needs. YAML is converted to JSON first, as kubectl does.
 """
 
-import codecs
+import os
 import re
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 import numpy as np
 
-from stowage.offline import yaml_text
+from stowage.offline import files, yaml_text
 
-MAX_BYTES = 1024 * 2**20
 MAX_DEPTH = 200
 
-STDIN = "-"
+STDIN = files.STDIN
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_DUMP_LACKS = (
+    "is from `kubectl cluster-info dump`, which leaves out disruption budgets, volumes and StatefulSets, and"
+    " without --all-namespaces the pods of most namespaces. Nodes may be fuller than they look."
+)
 
 T = TypeVar("T")
 
@@ -75,55 +78,80 @@ def source_name(path: str) -> str:
     return "standard input" if path == STDIN else path
 
 
-def read(path: str, skipped: Skipped = _stop) -> Iterator[Document]:
-    """The objects in a file, or on standard input for `-`, with lists flattened."""
-    return parse(_contents(path), source_name(path), skipped)
+def read(
+    path: str, skipped: Skipped = _stop, note: Callable[[str], None] = lambda _: None, recursive: bool = False
+) -> list[Document]:
+    """The objects in a file, in a directory's files, or on standard input for `-`, with lists flattened.
+
+    Input that is empty is an error, since it is usually what a failed command has left. An empty list is not.
+    """
+    source, paths = source_name(path), [path]
+    if path != STDIN and os.path.isdir(path):
+        with _errors_of(source):
+            paths = _files_in(Path(path), note, recursive)
+    found: list[Document] = []
+    empty = True
+    for each in paths:
+        with _errors_of(source_name(each)):
+            values, is_dump = _top_level_values(files.read_bytes(each))
+        if is_dump:
+            note(f"{source} {_DUMP_LACKS}")
+        found += _objects(values, source_name(each), skipped)
+        empty = empty and not values
+    if empty:
+        raise InputError(f"{source}: holds no objects; it is empty, or has only comments")
+    return found
 
 
 def read_values(path: str) -> list[msgspec.Raw]:
     """Each top-level value of a file that holds something other than Kubernetes objects, as JSON."""
-    return _parsed(_contents(path), source_name(path))
-
-
-def _contents(path: str) -> bytearray:
-    try:
-        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
-            data = bytearray()
-            while len(data) <= MAX_BYTES and (block := file.read(2**20)):
-                data += block
-    except OSError as error:
-        raise InputError(f"{source_name(path)}: {error.strerror or error}") from None
-    return data
+    with _errors_of(source_name(path)):
+        text, _ = files.object_text(files.read_bytes(path))
+        return _values(text)
 
 
 def parse(data: bytes | bytearray, source: str, skipped: Skipped = _stop) -> Iterator[Document]:
     """The objects in `data`, which errors call `source`."""
-    for number, value in enumerate(_parsed(data, source), 1):
-        yield from _flatten(value, source, f"document {number}", _Head(), skipped)
+    with _errors_of(source):
+        values, _ = _top_level_values(data)
+    return _objects(values, source, skipped)
 
 
-def _parsed(data: bytes | bytearray, source: str) -> list[msgspec.Raw]:
+def _files_in(directory: Path, note: Callable[[str], None], recursive: bool) -> list[str]:
+    found, passed_over = files.in_directory(directory, recursive)
+    hint = f"Add -R to read subdirectories, such as {passed_over[0]}." if passed_over else ""
+    if not found:
+        raise ValueError(f"the directory has no .json, .yaml or .yml file. {hint}".strip())
+    if hint:
+        note(f"Only the files directly in {directory} are read. {hint}")
+    if files.is_dump_directory(directory):
+        note(f"{directory} {_DUMP_LACKS}")
+    return list(map(str, found))
+
+
+@contextmanager
+def _errors_of(source: str) -> Iterator[None]:
     try:
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB")
-        return _values(_utf8(data))
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or source}: {error.strerror or error}") from None
     except RecursionError:
         raise InputError(f"{source}: {_TOO_DEEP}") from None
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _utf8(data: bytes | bytearray) -> bytes | bytearray:
-    if data.isascii():
-        return data
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if utf16 else "utf-8-sig").encode()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"line {line} is not {'UTF-16' if utf16 else 'UTF-8'}; save the file as UTF-8"
-        ) from None
+def _top_level_values(data: bytes | bytearray) -> tuple[list[msgspec.Raw], bool]:
+    data, is_dump = files.object_text(data)
+    values = _values(data)
+    if len(values) == 1 and memoryview(values[0])[0] == ord('"'):
+        raise ValueError(f"this is plain text, such as a table, and not JSON or YAML. {files.SAVE_OBJECTS}")
+    return values, is_dump
+
+
+def _objects(values: list[msgspec.Raw], source: str, skipped: Skipped) -> Iterator[Document]:
+    for number, value in enumerate(values, 1):
+        yield from _flatten(value, source, f"document {number}", _Head(), skipped)
 
 
 def _values(data: bytes | bytearray) -> list[msgspec.Raw]:
@@ -152,7 +180,7 @@ def _depth(data: bytes | bytearray) -> int:
     return int(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max(initial=0))
 
 
-def _yaml_to_json(data: bytes | bytearray) -> bytes:
+def _yaml_to_json(data: bytes | bytearray) -> bytearray:
     # The parser's time is quadratic in the depth of brackets, so a steep climb is refused before it starts.
     if any(_depth(data[at : at + 2**16]) > 10 * MAX_DEPTH for at in range(0, len(data), 2**16)):
         raise ValueError(_TOO_DEEP)

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import msgspec
 import ryaml
@@ -17,47 +18,124 @@ _STRINGS = re.compile(
 )
 """Before a bare word that is a string to kubectl, and to YAML 1.1 a reserved word, a number or a date."""
 
+_PIECE = 2**18
+"""About how many bytes are parsed at once."""
+_Span = tuple[int, int]
+_DOCUMENT_START = re.compile(rb"^---\s", re.MULTILINE)
+_ITEMS = re.compile(rb"^items:[ \t]*(?:#.*)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*+(?= *-\s)", re.MULTILINE)
+_TOP_LEVEL_KEY = re.compile(rb"^(?![\s#]|-\s|\Z)", re.MULTILINE)
 
-class _TooLarge(ValueError):
-    pass
 
+def to_json(data: bytes | bytearray) -> bytearray:
+    """One line of JSON for each document in UTF-8 `data`. Raises ValueError.
 
-def to_json(data: bytes | bytearray) -> bytes:
-    """One line of JSON for each document in UTF-8 `data`. Raises ValueError."""
+    The parser needs about fifteen times the text's size in memory, so it is given a piece at a time: some
+    documents, or some items of a long list. Text with aliases is parsed whole, since they cross pieces.
+    """
     if len(data) > MAX_YAML_BYTES:
         raise ValueError(f"larger than the limit of {MAX_YAML_BYTES >> 20} MiB for YAML; use JSON")
+    output = bytearray()
+    whole = _uses_aliases(data)
+    for start, end in [(0, len(data))] if whole else _pieces(data, 0, len(data), _DOCUMENT_START):
+        if not whole and (items := _long_list(data, start, end)):
+            _convert_with_long_list(data, start, end, items, output)
+        else:
+            output += _lines(_load(data, start, end))
+    return output
+
+
+def _pieces(data: bytes | bytearray, start: int, end: int, boundary: re.Pattern[bytes]) -> Iterator[_Span]:
+    while start < end:
+        following = boundary.search(data, start + _PIECE, end)
+        stop = following.start() if following else end
+        yield start, stop
+        start = stop
+
+
+def _long_list(data: bytes | bytearray, start: int, end: int) -> _Span | None:
+    """Where the top-level `items` of the piece's last document are, if they are too long to parse at once."""
+    last = max((each.start() for each in _DOCUMENT_START.finditer(data, start, end)), default=start)
+    if not (key := _ITEMS.search(data, last, end)):
+        return None
+    following = _TOP_LEVEL_KEY.search(data, key.end(), end)
+    stop = following.start() if following else end
+    return (key.end(), stop) if stop - key.end() > _PIECE else None
+
+
+def _convert_with_long_list(
+    data: bytes | bytearray, start: int, end: int, items: _Span, output: bytearray
+) -> None:
+    *earlier, document = _load(data, start, end, without=items)
+    output += _lines(earlier)
+    output += b'{"items":['
+    indent = data[items[0] : data.index(b"-", items[0])]
+    for piece in _pieces(data, *items, re.compile(rb"^%b-\s" % bytes(indent), re.MULTILINE)):
+        [some] = _load(data, *piece)
+        output += _dumps(some)[1:-1] + b","
+    output[-1:] = b"]"
+    del document["items"]
+    output += b"," + _dumps(document)[1:] + b"\n" if document else b"}\n"
+
+
+def _load(data: bytes | bytearray, start: int, end: int, without: _Span | None = None) -> list[Any]:
+    """The documents in a span of `data`, less an inner span."""
+    gap = without or (end, end)
+    before, after = data[start : gap[0]], data[gap[1] : end]
+    try:
+        return _documents(before + after)
+    except ValueError:
+        if start == 0 and not without:
+            raise
+    # Fail again with a blank line for each line left out, so that the message counts lines as the file does.
+    above, between = data.count(b"\n", 0, start), data.count(b"\n", *gap)
+    return _documents(b"\n" * above + before + b"\n" * between + after)
+
+
+def _documents(data: bytes | bytearray) -> list[Any]:
     text = _STRINGS.sub(" !!str ", data.decode())
     try:
-        _check_aliases(text)
         documents = [document for document in ryaml.loads_all(text) if document is not None]
-    except (ryaml.InvalidYamlError, yaml.YAMLError) as error:
-        raise ValueError(f"not valid JSON or YAML: {_without_values(error)}") from None
-    except _TooLarge:
-        raise
+    except ryaml.InvalidYamlError as error:
+        raise _invalid(error) from None
     except (ValueError, LookupError, AttributeError):  # From converting a value, which the message quotes.
         raise ValueError("holds a value that is marked as a number, date or boolean and is none") from None
     if text.count("\nkind:") + text.startswith("kind:") > len(documents):
         raise ValueError("`kind` appears twice in one document; put a `---` line between objects")
+    return documents
+
+
+def _lines(documents: list[Any]) -> bytes:
+    return b"".join(_dumps(document) + b"\n" for document in documents)
+
+
+def _dumps(value: object) -> bytes:
     try:
-        return "\n".join(
-            json.dumps(d, default=msgspec.to_builtins, allow_nan=False) for d in documents
-        ).encode()
+        return json.dumps(value, default=msgspec.to_builtins, allow_nan=False, separators=(",", ":")).encode()
     except (TypeError, ValueError) as error:
         raise ValueError(f"holds a value that JSON cannot, so quote it: {error}") from None
 
 
-def _without_values(error: Exception) -> str:
+def _invalid(error: Exception) -> ValueError:
     """A password that starts with * or ! is taken for an alias or a tag, which the parser would name."""
     message = " ".join(str(error).split())
-    return re.sub(
-        r"""(alias|anchor|tag) ['"].*""", r"\1; quote any value that starts with *, & or !", message
-    )
+    advice = r"\1; quote any value that starts with *, & or !"
+    without_values = re.sub(r"""(alias|anchor|tag) ['"].*""", advice, message)
+    return ValueError(f"not valid JSON or YAML: {without_values}")
 
 
-def _check_aliases(text: str) -> None:
+def _uses_aliases(data: bytes | bytearray) -> bool:
+    """Also refuses aliases that stand for too much. Most text is cleared by its lack of an anchor's name."""
+    anchors = {bytes(name) for name in re.findall(rb"&(?<![\w>&]&)([\w-]+)", data)}
+    if anchors.isdisjoint(map(bytes, re.findall(rb"\*([\w-]+)", data))):
+        return False
+    try:
+        return _alias_growth(bytes(data)) > 0
+    except yaml.YAMLError as error:
+        raise _invalid(error) from None
+
+
+def _alias_growth(text: bytes) -> int:
     """Add up the text that aliases stand for, without building it."""
-    if set(re.findall(r"&([\w-]+)", text)).isdisjoint(re.findall(r"\*([\w-]+)", text)):
-        return
     sizes: dict[str | None, int] = {}
     entered: list[tuple[str | None, int]] = []
     position = growth = 0
@@ -65,7 +143,7 @@ def _check_aliases(text: str) -> None:
         if isinstance(event, yaml.AliasEvent):
             growth += sizes.get(event.anchor, 0)
             if growth > MAX_ALIAS_GROWTH:
-                raise _TooLarge(f"YAML aliases add more than the limit of {MAX_ALIAS_GROWTH >> 20} MiB")
+                raise ValueError(f"YAML aliases add more than the limit of {MAX_ALIAS_GROWTH >> 20} MiB")
         elif isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = len(event.value) + 2
             position += len(event.value) + 2
@@ -76,6 +154,7 @@ def _check_aliases(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = entered.pop()
             sizes[anchor] = position + growth - start
+    return growth
 
 
 class _Dumper(yaml.SafeDumper):
