@@ -1,6 +1,11 @@
-"""The conformance cases drawn from Kubernetes' own tests."""
+"""The conformance cases drawn from Kubernetes' own tests (Apache-2.0). Each file names its source.
+
+The objects are for use in process: an API server would refuse them, since they have no image. Scores are the
+plugin's own, from 0 to 100, and are taken without filtering first, because some of the pods do not fit.
+"""
 
 import json
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -12,16 +17,13 @@ from stowage.model.pod import PODS
 from stowage.model.policy import PolicySpec
 from stowage.plugins.profile import Profile
 from stowage.plugins.strategies import shape_at
-from testbed import ROOT
 from tests.core.rig import Rig
 
-FOLDER = ROOT.parent / "shared" / "cases"
+FOLDER = Path(__file__).with_name("cases")
 
 
 def cases(name):
     path = FOLDER / f"{name}.json"
-    if not path.exists():
-        return [pytest.param(None, marks=pytest.mark.skip(reason=f"../shared/cases/{path.name} is absent"))]
     return [pytest.param(case, id=case["id"]) for case in json.loads(path.read_text())["cases"]]
 
 
