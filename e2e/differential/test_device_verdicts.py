@@ -72,8 +72,8 @@ def test_allocations_are_those_that_kube_scheduler_writes(private_cluster, seed)
                 assert allocation == api.get("ResourceClaim", name)["status"]["allocation"]
                 compared += 1
             else:
-                (remedy,) = (each.remedy(pod) for each in ours.profile.remediers)
+                (result,) = (each.post_filter(pod) for each in ours.profile.post_filters)
                 assert not len(feasible)
-                assert f". {remedy.message}, preemption: " in condition(theirs, "PodScheduled")["message"]
+                assert f". {result.message}, preemption: " in condition(theirs, "PodScheduled")["message"]
                 api.delete("Pod", name)
     assert compared

@@ -61,8 +61,10 @@ class Rig:
         if write.subresource == "binding":
             pod["spec"]["nodeName"] = write.body["target"]["name"]
         else:
-            condition = {k: v for k, v in write.body["status"]["conditions"][0].items() if isinstance(v, str)}
-            pod.setdefault("status", {})["conditions"] = [condition]
+            conditions = {each["type"]: each for each in pod.get("status", {}).get("conditions", ())}
+            for each in write.body["status"]["conditions"]:
+                conditions[each["type"]] = {key: text for key, text in each.items() if isinstance(text, str)}
+            pod.setdefault("status", {})["conditions"] = list(conditions.values())
         self.answer(write, 201)
         self.put(pod)
 

@@ -86,4 +86,7 @@ def test_a_binding_is_not_sent_again_to_a_node_that_has_since_been_filled():
     rig.answer(binding, 429)
     rig.put(pod("theirs", "2", nodeName="a"))
     assert rig.run(1) == {}
-    assert rig.failures("first")[0].message == "node a ran out of cpu before the pod could be bound"
+    assert (
+        rig.failures("first")[0].message
+        == "node a ceased to suit the pod before it could be bound: Insufficient cpu"
+    )

@@ -65,7 +65,7 @@ def test_the_room_is_counted_once_when_the_pod_binds():
     rig.put(rig.pod("agent") | {"spec": rig.pod("agent")["spec"] | {"nodeName": "new"}})
     rig.put(*(pod(f"p{i}", 1) for i in range(6)))
     assert len(rig.run()) == 3
-    assert not rig.engine.cluster.nominations.by_pod
+    assert not rig.engine.cluster.daemon_room.by_pod
 
 
 def test_a_daemon_of_ours_takes_its_room_behind_the_backlog():
@@ -91,7 +91,7 @@ def test_the_room_is_freed_at_once_when_the_pod_goes_or_stops_fitting(change, pl
         rig.put(rig.pod("agent"))
     change(rig)
     assert len(rig.run(11)) == placed
-    assert not rig.engine.cluster.nominations.by_pod
+    assert not rig.engine.cluster.daemon_room.by_pod
 
 
 def test_the_room_is_freed_when_a_pod_on_another_node_rules_it_out():

@@ -70,8 +70,9 @@ class Stage(Rig):
         if "dryRun" in write.body:
             self.answer(write, 200)
         else:
-            current["metadata"]["deletionTimestamp"] = start_time(0)
-            self.evicted.append(current["metadata"]["name"])
+            if "deletionTimestamp" not in current["metadata"]:
+                current["metadata"]["deletionTimestamp"] = start_time(0)
+                self.evicted.append(current["metadata"]["name"])
             self._done(write, current)
 
     def _done(self, write, current):

@@ -273,9 +273,9 @@ def test_a_higher_preemptor_has_nobody_choose_again_whose_devices_it_leaves(monk
     stage = FullStage(*full(size=1), *(dra.resource_slice(name, 1) for name in "abcd"))
     stage.put(*(each for name in "xyz" for each in with_device(name, cpu=1, priority=50)))
     stage.run()
-    earmarks, chosen = stage.engine.cluster.nominations.earmarks, []
+    earmarks, chosen = stage.engine.cluster.earmarks, []
     choose = earmarks.choose
-    monkeypatch.setattr(earmarks, "choose", lambda key: chosen.append(key) or choose(key))
+    monkeypatch.setattr(earmarks, "choose", lambda pod, kept: chosen.append(pod.key) or choose(pod, kept))
     stage.put(*with_device("urgent", cpu=1, priority=100, nodeSelector={HOST: "d"}))
     stage.run()
     assert set(chosen) == {"default/urgent"}
@@ -333,5 +333,5 @@ def test_a_bug_in_keeping_one_pods_devices_stops_no_other_pod(monkeypatch):
         *full("a"), node("spare", 1), dra.resource_slice("a", 1), claim, nominee, pod("other", 1)
     )
     effects = stage.engine.step(0, 10)
-    assert {each.pod.name for each in effects if isinstance(each, Fault)} == {"nominee"}
+    assert {each.about.name for each in effects if isinstance(each, Fault)} == {"nominee"}
     assert [each.pod.name for each in effects if isinstance(each, Decided)] == ["other"]

@@ -34,7 +34,7 @@ def test_the_lowest_daemon_alone_gives_way():
     stage = kept(running("low", "new", 1), daemon("lowest", priority=-5), daemon(priority=5))
     stage.put(urgent(cpu=2))
     assert (stage.run(), stage.evicted) == ({"urgent": "new"}, [])
-    assert list(stage.engine.cluster.nominations.by_pod) == ["default/agent"]
+    assert list(stage.engine.cluster.daemon_room.by_pod) == ["default/agent"]
 
 
 @pytest.mark.parametrize("priority", [100, 200])

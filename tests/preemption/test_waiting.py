@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.differential import storage
-from stowage.engine.preemption.planner import SPARES_FOREIGN, VICTIMS_LEAVING
+from stowage.engine.preemption.evaluator import SPARES_FOREIGN, VICTIMS_LEAVING
 from stowage.model.writes import Verb
 from testbed import node, pod, policy
 from tests.preemption.stage import Stage, budget, running, start_time, urgent

@@ -4,9 +4,11 @@ import pytest
 
 from e2e.differential.generate import HOST, REQUIRED
 from stowage.engine.effects import Fault
+from stowage.engine.faults import FaultBoundary
 from stowage.engine.overfills import METRIC
 from stowage.engine.tasks import Tasks
 from stowage.plugins.steps import Note, Observation, Until
+from stowage.state.cluster import Cluster
 from testbed import node, pod, policy
 from tests.core.rig import Rig
 
@@ -90,7 +92,7 @@ def test_an_overfill_long_after_our_binding_is_not_ours_to_report():
 
 def test_a_bug_in_what_one_task_waits_for_ends_that_task_alone():
     outbox, failures, divisors, done = [], [], [1], []
-    tasks = Tasks(outbox)
+    tasks = Tasks(outbox, FaultBoundary(Cluster(), outbox))
 
     def waiting(test):
         done.append((yield Until(test, 10)))
@@ -99,7 +101,7 @@ def test_a_bug_in_what_one_task_waits_for_ends_that_task_alone():
     tasks.start(waiting(lambda: not divisors[0]), "sound", failures.append)
     divisors[0] = 0
     tasks.poll(changed=True)
-    assert [(type(each), each.pod) for each in outbox] == [(Fault, "broken")]
+    assert [(type(each), each.about) for each in outbox] == [(Fault, "broken")]
     assert (len(failures), done, tasks.next_deadline()) == (1, [True], None)
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from stowage.cli.terminal import table, text
 from stowage.cli.words import counted, some
-from stowage.engine.preemption import Plan
+from stowage.engine.preemption import EvictionPlan
 from stowage.model.quantity import spell
 from stowage.offline.explaining.explanation import Explanation
 
@@ -140,7 +140,7 @@ def _ranking(it: Explanation, top: int) -> Parts:
         )
 
 
-def _preemption(plan: Plan) -> Parts:
+def _preemption(plan: EvictionPlan) -> Parts:
     if plan.victims:
         yield _indented(f"It would evict {counted(len(plan.victims), 'pod')} from {plan.node}:")
     for pod in plan.victims[:_VICTIMS_SHOWN]:

@@ -1,4 +1,7 @@
-"""An engine fed by one informer a kind. A standby runs this and nothing else."""
+"""An engine fed by one informer a kind. A standby runs this and nothing else.
+
+If an update of the engine fails half way, the engine is replaced and every kind is listed again.
+"""
 
 import asyncio
 import time
@@ -7,6 +10,7 @@ from collections.abc import Callable
 import structlog
 
 from stowage.controller.metrics import Metrics
+from stowage.controller.quarantine import Quarantine
 from stowage.engine.engine import Engine
 from stowage.kube.client import Client
 from stowage.kube.informer import Informer
@@ -15,15 +19,17 @@ from stowage.model.meta import Kind, Record
 from stowage.model.stored_policy import POLICIES
 
 _WRITTEN = {"pods", "persistentvolumes", "persistentvolumeclaims", "resourceclaims", POLICIES.plural}
+_DAMAGED = "an internal error damaged the caches, which are being rebuilt"
+_REBUILD_PAUSE = 1.0
 
 log = structlog.get_logger()
 
 
 class Caches:
     def __init__(self, client: Client, metrics: Metrics, watch_timeout: int) -> None:
-        self.engine = Engine()
-        self._metrics = metrics
-        self._informers = [Informer(client, kind, self, watch_timeout) for kind in KINDS]
+        self._client, self._metrics, self._watch_timeout = client, metrics, watch_timeout
+        self._quarantine = Quarantine()
+        self._start_afresh()
         self.current = asyncio.Event()
         """Set while every kind is listed and watched."""
         self.changed = asyncio.Event()
@@ -31,9 +37,22 @@ class Caches:
         self.policy_changed: Callable[[], None] = lambda: None
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for informer in self._informers:
-                tasks.create_task(informer.run())
+        while True:
+            async with asyncio.TaskGroup() as tasks:
+                watches = [tasks.create_task(informer.run()) for informer in self._informers]
+                await self.damaged.wait()
+                await asyncio.sleep(_REBUILD_PAUSE)
+                while any(informer.problem for informer in self._informers):
+                    await asyncio.sleep(_REBUILD_PAUSE)  # One list finds all the objects that fail.
+                for watch in watches:
+                    watch.cancel()
+            self._start_afresh()
+
+    def check_for_damage(self) -> None:
+        if self.engine.cluster.damaged and not self.damaged.is_set():
+            log.error(_DAMAGED)
+            self.current.clear()
+            self.damaged.set()
 
     async def barrier(self, since: float) -> None:
         """Return once the engine has seen all that an earlier leader wrote before that time."""
@@ -44,16 +63,19 @@ class Caches:
                     tasks.create_task(informer.barrier(since))
 
     def problems(self) -> list[str]:
-        return [informer.problem for informer in self._informers if informer.problem]
+        found = [informer.problem for informer in self._informers if informer.problem]
+        return [*found, _DAMAGED] if self.damaged.is_set() else found
 
     def put(self, kind: Kind[Record], record: Record) -> None:
         try:
-            self.engine.put(kind, record, time.monotonic())
+            if admitted := self._quarantine.admit(kind, record):
+                self.engine.put(kind, admitted, time.monotonic())
         except Exception as error:
             self._fault(kind, record.key, error)
         self._told(kind)
 
     def drop(self, kind: Kind[Record], key: str) -> None:
+        self._quarantine.forget(kind, key)
         try:
             self.engine.drop(kind, key, time.monotonic())
         except Exception as error:
@@ -70,6 +92,12 @@ class Caches:
             self.current.set()
             self.changed.set()
 
+    def _start_afresh(self) -> None:
+        self.engine = Engine()
+        self.damaged = asyncio.Event()
+        """Set when this engine can no longer be trusted. The next engine has an event of its own."""
+        self._informers = [Informer(self._client, kind, self, self._watch_timeout) for kind in KINDS]
+
     def _told(self, kind: Kind[Record]) -> None:
         self.changed.set()
         if kind is POLICIES:
@@ -83,3 +111,5 @@ class Caches:
     def _fault(self, kind: Kind[Record], key: str, error: Exception) -> None:
         self._metrics.internal_errors.inc()
         log.error("internal error", kind=kind.name, key=key, exc_info=error)
+        self._quarantine.blame(kind, key)
+        self.check_for_damage()

@@ -14,7 +14,7 @@ import structlog
 from stowage.controller.caches import Caches
 from stowage.controller.events import Events
 from stowage.controller.metrics import Metrics
-from stowage.engine.effects import Decided, Effect, Placed, Unplaced
+from stowage.engine.effects import Decided, Effect, Placed, Preempting, Unplaced
 from stowage.kube.client import WRITE_TIMEOUT, Client
 from stowage.kube.gate import Gate
 from stowage.model.writes import Write
@@ -101,13 +101,18 @@ class Driver:
             self._events.unplaced(effect)
             if self._engine.policies.serves(effect.policy):
                 self._metrics.unplaced(effect, now)
+        elif isinstance(effect, Preempting):
+            victims = [victim.key for victim in effect.victims]
+            log.info("preempting", pod=effect.pod.key, node=effect.node, victims=victims)
         elif isinstance(effect, Note):
             self._events.note(effect)
         elif isinstance(effect, Observation):
             self._metrics.observe(effect)
         else:
             self._metrics.internal_errors.inc()
-            log.error("internal error", kind="Pod", key=effect.pod.key, exc_info=effect.error)
+            about = {"kind": type(effect.about).__name__, "key": effect.about.key} if effect.about else {}
+            log.error("internal error", **about, exc_info=effect.error)
+            self._caches.check_for_damage()
 
     async def _send(self, write: Write) -> None:
         answer = await self._client.write(self._gate, write)

@@ -7,6 +7,7 @@ from a fresh list as a standby.
 import asyncio
 import gc
 import signal
+import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from stowage.controller.lease import Election, LeaseElection, new_identity
 from stowage.controller.logs import FailedRequests
 from stowage.controller.metrics import Leading, Metrics
 from stowage.controller.policy_status import PolicyStatuses
-from stowage.kube.client import Client
+from stowage.kube.client import WRITE_TIMEOUT, Client
 from stowage.kube.credentials import Source
 
 _DRAIN_SECONDS = 10
@@ -115,9 +116,20 @@ class Replica:
 
     async def _lead(self, events: Events) -> None:
         """Returns on a signal, when drained."""
-        caches, gate = self._caches, self._election.gate
-        await _first(caches.barrier(self._election.since), self._stopping.wait())
-        if self._stopping.is_set():
+        since = self._election.since
+        while not self._stopping.is_set():
+            await _first(self._caches.current.wait(), self._stopping.wait())
+            await self._drive(events, since)
+            if not self._settled and not self._stopping.is_set():
+                # The next engine must see the outcome of every write that this one has sent.
+                await _first(asyncio.sleep(WRITE_TIMEOUT), self._stopping.wait())
+            since = time.monotonic()
+
+    async def _drive(self, events: Events, since: float) -> None:
+        """Lead with one engine. Returns, when drained, on a signal or if that engine has been damaged."""
+        caches, gate, damaged = self._caches, self._election.gate, self._caches.damaged
+        await _first(caches.barrier(since), self._stopping.wait(), damaged.wait())
+        if self._stopping.is_set() or damaged.is_set():
             return
         gc.freeze()  # The caches last, so no collection need walk them again.
         log.info("leading")
@@ -125,7 +137,7 @@ class Replica:
         self._metrics.leading, self._settled = Leading(caches.engine, events.queue), False
         try:
             async with _beside(driver.run(), PolicyStatuses(caches, self._client, gate).run()):
-                await self._stopping.wait()
+                await _first(self._stopping.wait(), damaged.wait())
                 with suppress(TimeoutError):
                     self._settled = await asyncio.wait_for(driver.drain(), _DRAIN_SECONDS)
         finally:

@@ -21,9 +21,11 @@ class Conditions:
         reason: Literal["Unschedulable", "SchedulerError"],
         message: str,
         plugins: tuple[str, ...] = (),
+        other_conditions: tuple[Condition, ...] = (),
     ) -> None:
         pod = entry.pod
         entry.condition, entry.plugins = Condition("PodScheduled", "False", reason, message), plugins
+        entry.other_conditions = other_conditions
         self._outbox.append(Unplaced(pod, pod.scheduler_name, reason, message, plugins, entry.last_attempt))
         self.publish(entry)
 
@@ -49,8 +51,8 @@ class Conditions:
 
     def _write(self, entry: Entry, condition: Condition, nominated: str) -> Task:
         """Even a refusal may pass, as when a missing right is granted."""
-        write, pause = requests.not_scheduled(entry.pod, condition, nominated), MAX_BACKOFF
-        reply = yield from send(write)
+        write = requests.not_scheduled(entry.pod, condition, nominated, entry.other_conditions)
+        reply, pause = (yield from send(write)), MAX_BACKOFF
         while not (reply.ok or reply.stale):
             yield Sleep(pause)
             if entry.condition is not condition or entry.pod.key not in self._queue.entries:

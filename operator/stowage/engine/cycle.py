@@ -1,19 +1,23 @@
 """One pod judged against every node: filter, score, choose. Nothing here changes the cluster."""
 
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from random import Random
 
 import numpy as np
 
-from stowage.engine.fellows import without_fellows
 from stowage.model.pod import Pod
-from stowage.plugins.base import Reason, Refusal, Rejected, Unevaluable, View
+from stowage.plugins.base import Reason, Refusal, Rejected, Unevaluable
 from stowage.plugins.profile import Profile
+from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
-from stowage.state.overlay import Both, Overlay
+from stowage.state.overlay import Overlay
+from stowage.state.undo_log import UndoLog
 
-NO_NODES = "no nodes available to schedule pods"
+NO_NODES = Reason("no nodes available to schedule pods", Change.NODE)
+_NOTHING_TO_LIFT = nullcontext()
 _NO_ROWS: Ints = np.zeros(0, dtype=np.int64)
 
 
@@ -43,47 +47,57 @@ class Verdict:
         }
 
 
+def lifting_earmarks(cluster: Cluster, profile: Profile, pod: Pod) -> AbstractContextManager[object]:
+    """A transaction in which the pod may take what is earmarked for itself or for pods that it outranks.
+
+    It is always rolled back, so the block must change nothing.
+    """
+    earmarks = cluster.earmarks
+    keys = earmarks.yielding_to(pod) if earmarks.by_pod and profile.reservers(pod) else None
+    if not keys:
+        return _NOTHING_TO_LIFT
+    log = UndoLog(cluster)
+    log.do(partial(earmarks.lift, keys), partial(earmarks.reinstate, keys))
+    return log
+
+
 def feasible(
     cluster: Cluster,
     profile: Profile,
     pod: Pod,
-    what_if: Overlay | None = None,
     among: Mask | None = None,
+    *,
+    victims: Overlay | None = None,
     refusals: list[tuple[str, Refusal]] | None = None,
 ) -> Mask:
-    """The rows that pass every filter, leaving room for nominated pods that rank with or above this one.
+    """The rows that pass every filter. With `victims`, those that will once these pods have been evicted.
 
-    Room that is kept for a DaemonSet's pod of lower priority is worth no eviction, so a what-if ignores it.
+    Like kube-scheduler's `RunFilterPluginsWithNominatedPods`, this leaves room for nominated pods of equal or
+    higher priority, and checks again without them, because they may never come.
     """
+    if pod.problem:
+        raise Unevaluable(pod.problem)
     rows = (cluster.nodes.present if among is None else among).copy()
-    if pod.volumes or pod.claims:
-        cluster.nominations.earmarks.show(pod)
-    overlays = [what_if]
-    if nominated := cluster.nominations.ahead_of(pod, by_rank=what_if is not None):
-        overlays = [
-            Both(what_if, nominated) if what_if else without_fellows(cluster.nominations, pod, nominated)
-        ]
-        # A nominated pod may never come, so this one cannot count on staying near it or sharing its volumes.
-        if pod.rules.affinity or pod.volumes:
-            overlays.append(what_if)
-    for overlay in overlays:
-        view = View(rows, overlay, nominated)
-        for plugin in profile.filters(pod):
-            for refusal in plugin.filter(pod, view):
-                np.greater(rows, refusal.rows, out=rows)
-                if refusals is not None:
-                    refusals.append((plugin.name, refusal))
+    filters = profile.filters(pod)
+    views = [View(cluster, pod, rows, victims, preempting=victims is not None)]
+    if views[0].promised and any(each.may_rely_on_pods(pod) for each in filters):
+        views.append(views[0].without_promised_pods())
+    with lifting_earmarks(cluster, profile, pod):
+        for view in views:
+            for plugin in filters:
+                for refusal in plugin.filter(pod, view):
+                    np.greater(rows, refusal.rows, out=rows)
+                    if refusals is not None:
+                        refusals.append((plugin.name, refusal))
     return rows
 
 
-def judge(cluster: Cluster, profile: Profile, pod: Pod) -> Verdict:
+def judge(cluster: Cluster, profile: Profile, pod: Pod, among: Mask | None = None) -> Verdict:
     verdict = Verdict(pod, profile)
     try:
-        if pod.problem:
-            raise Unevaluable(pod.problem)
-        if not cluster.nodes.count:
-            raise Rejected(Reason(NO_NODES, Change.NODE))
-        verdict.rows = feasible(cluster, profile, pod, refusals=verdict.refusals).nonzero()[0]
+        if not cluster.nodes.count and not pod.problem:
+            raise Rejected(NO_NODES)
+        verdict.rows = feasible(cluster, profile, pod, among, refusals=verdict.refusals).nonzero()[0]
     except Rejected as rejected:
         verdict.rejection = rejected.reason
     except Unevaluable as error:
@@ -109,7 +123,7 @@ def _score(verdict: Verdict) -> None:
 
 
 def choose(cluster: Cluster, verdict: Verdict, lots: Random) -> int:
-    """The index in `verdict.rows` of the node to use: the one promised to the pod if it fits, or the best."""
+    """The index in `verdict.rows` of the node to use: the pod's nominated node if it fits, or the best."""
     if nomination := cluster.nominations.by_pod.get(verdict.pod.key):
         promised = (verdict.rows == nomination.row).nonzero()[0]
         if len(promised):

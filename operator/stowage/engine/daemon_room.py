@@ -1,27 +1,26 @@
 """Keeps room on a node for its pending DaemonSet pods.
 
 A packing strategy fills a new node within moments, while the node's DaemonSet pods wait for the cluster's own
-scheduler, and they can go nowhere else. So each one that fits its node is nominated there, ahead of all pods.
-It gives way only to a preemptor that outranks it and is nominated there too.
+scheduler, and they can go nowhere else. So each one that fits its node is promised room there, which is kept
+from pods of every priority. It gives way only to a preemptor that outranks it and is nominated to that node.
 """
 
 from msgspec.structs import replace
 
 from stowage.engine.cycle import feasible
+from stowage.engine.faults import FaultBoundary
+from stowage.model.node_selection import named_nodes
 from stowage.model.pod import Pod
 from stowage.model.policy import DEFAULT_SPEC
 from stowage.plugins.base import Rejected, Unevaluable
-from stowage.plugins.node_affinity import named_nodes
 from stowage.plugins.profile import Profile
 from stowage.state.cluster import Cluster
-from stowage.state.nominations import Nomination
 
-_ABOVE_ALL = 2**31
 _SWEEP_PAUSE_A_POD = 0.02
 """Seconds between looks at the pods whose fit depends on more than their node, for each such pod."""
 
 
-def _home(pod: Pod) -> str:
+def _own_node(pod: Pod) -> str:
     """The one node that a DaemonSet's pod is meant for. Empty for any other pod."""
     if pod.controller and pod.controller.kind == "DaemonSet" and pod.rules.required_nodes:
         names = named_nodes(pod.rules.required_nodes) or ()
@@ -30,82 +29,88 @@ def _home(pod: Pod) -> str:
     return ""
 
 
-def _looks_further(pod: Pod) -> bool:
-    rules = pod.rules
-    return bool(pod.volumes or pod.claims or rules.affinity or rules.anti_affinity or rules.spreading)
-
-
 class DaemonRoom:
-    def __init__(self, cluster: Cluster, profiles: dict[str, Profile]) -> None:
-        self._cluster, self._profiles = cluster, profiles
-        self._stock = Profile("", DEFAULT_SPEC, cluster)
+    def __init__(self, cluster: Cluster, profiles: dict[str, Profile], faults: FaultBoundary) -> None:
+        self._cluster, self._profiles, self._faults = cluster, profiles, faults
+        self._default_profile = Profile("", DEFAULT_SPEC, cluster)
         self._waiting: dict[str, dict[str, Pod]] = {}
         """By node, and then by key."""
-        self._homes: dict[str, str] = {}
-        self._kept: set[str] = set()
-        self._far_sighted: set[str] = set()
+        self._nodes: dict[str, str] = {}
+        """Each waiting pod's node."""
+        self._swept: set[str] = set()
+        """The waiting pods whose fit depends on more than their node."""
         self._next_sweep = float("-inf")
         self.stale: set[str] = set()
         """The nodes that `refresh` must look at."""
-        cluster.pods.observers.append(lambda row, pod, sign: self.node_changed(pod.node_name))
-        cluster.nominations.end_observers.append(self._nomination_ended)
+        feed = cluster.feed
+        feed.pending_changed.react(self._pending_changed)
+        feed.node_changed.react(self._node_changed)
+        feed.pod_counted.react(self._room_changed)
+        feed.promise_counted.react(self._room_changed)
 
-    def pending(self, pod: Pod) -> None:
-        """An unbound pod has come or changed."""
-        if home := _home(pod):
-            self._homes[pod.key] = home
-            self._waiting.setdefault(home, {})[pod.key] = pod
-            self.stale.add(home)
-            if _looks_further(pod):
-                self._far_sighted.add(pod.key)
+    def expect(self, pod: Pod) -> None:
+        """Keep room for an unbound pod, if it is a DaemonSet's."""
+        if node := _own_node(pod):
+            self._nodes[pod.key] = node
+            self._waiting.setdefault(node, {})[pod.key] = pod
+            self.stale.add(node)
+            if any(each.looks_beyond_node(pod) for each in self._profile(pod).filters(pod)):
+                self._swept.add(pod.key)
 
-    def no_longer_pending(self, key: str) -> None:
-        """The caller clears the pod's nomination."""
-        if home := self._homes.pop(key, ""):
-            self._kept.discard(key)
-            self._far_sighted.discard(key)
-            del self._waiting[home][key]
-            if not self._waiting[home]:
-                del self._waiting[home]
-            self.node_changed(home)
+    def refresh(self, now: float) -> None:
+        if self._swept and now >= self._next_sweep:
+            self.stale.update(self._nodes[key] for key in self._swept)
+            self._next_sweep = now + _SWEEP_PAUSE_A_POD * len(self._swept)
+        while self.stale:
+            node = self.stale.pop()
+            self._share_out(node)
+            self.stale.discard(node)  # Its own changes need no second look.
 
-    def node_changed(self, name: str) -> None:
+    def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new:
+            self.expect(new)
+        elif old and (node := self._nodes.pop(old.key, "")):
+            self._cluster.daemon_room.clear(old.key)
+            self._swept.discard(old.key)
+            del self._waiting[node][old.key]
+            if not self._waiting[node]:
+                del self._waiting[node]
+            self._node_changed(node)
+
+    def _room_changed(self, row: int, pod: Pod, sign: int) -> None:
+        self._node_changed(self._cluster.nodes.slots[row].name)
+
+    def _node_changed(self, name: str) -> None:
         if name in self._waiting:
             self.stale.add(name)
 
-    def refresh(self, now: float) -> None:
-        if self._far_sighted and now >= self._next_sweep:
-            self.stale.update(self._homes[key] for key in self._far_sighted)
-            self._next_sweep = now + _SWEEP_PAUSE_A_POD * len(self._far_sighted)
-        while self.stale:
-            self._share_out(self.stale.pop())
-
-    def _nomination_ended(self, nomination: Nomination) -> None:
-        if nomination.pod.key not in self._homes:  # Those are `_share_out`'s own doing.
-            self.node_changed(nomination.node_name)
-
-    def _share_out(self, home: str) -> None:
+    def _share_out(self, node: str) -> None:
         """Give up the room of the pods that no longer fit, lowest priority first, and then keep what fits."""
-        nominations, placed = self._cluster.nominations, self._cluster.pods.placed
-        waiting = (pod for pod in self._waiting.get(home, {}).values() if pod.key not in placed)
+        cluster, room = self._cluster, self._cluster.daemon_room
+        waiting = (pod for pod in self._waiting.get(node, {}).values() if pod.key not in cluster.pods.placed)
         pods = sorted(waiting, key=lambda pod: (-pod.priority, pod.key))
         for pod in reversed(pods):
             # A preemptor of its own priority has allowed for it, and must not push it out.
-            if pod.key in self._kept and not self._fits(replace(pod, priority=pod.priority + 1), home):
-                self._kept.remove(pod.key)
-                nominations.set(pod, pod.nominated_node)
+            if pod.key in room.by_pod and not self._fits(replace(pod, priority=pod.priority + 1), node):
+                room.clear(pod.key)
+                cluster.nominations.set(pod, pod.nominated_node)
         for pod in pods:
-            if pod.key in self._kept or self._fits(pod, home):
-                self._kept.add(pod.key)
-                nominations.set(pod, home, _ABOVE_ALL)
+            if pod.key in room.by_pod or self._fits(pod, node):
+                cluster.nominations.clear(pod.key)
+                room.set(pod, node)
 
-    def _fits(self, pod: Pod, home: str) -> bool:
-        if pod.gates or pod.problem or not self._cluster.nodes.get(home):
+    def _fits(self, pod: Pod, node: str) -> bool:
+        if pod.gates or not self._cluster.nodes.get(node):
             return False
-        profile = self._profiles.get(pod.scheduler_name, self._stock)
+        return self._faults.confine(pod, self._passes_filters, pod, node) is True
+
+    def _passes_filters(self, pod: Pod, node: str) -> bool:
         try:
             return bool(
-                feasible(self._cluster, profile, pod, among=self._cluster.matching.named((home,))).any()
+                feasible(self._cluster, self._profile(pod), pod, self._cluster.matching.named((node,))).any()
             )
         except (Rejected, Unevaluable):
             return False
+
+    def _profile(self, pod: Pod) -> Profile:
+        return self._profiles.get(pod.scheduler_name, self._default_profile)

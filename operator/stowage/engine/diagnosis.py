@@ -53,8 +53,8 @@ class Diagnosis:
             return f"Stowage cannot evaluate this pod: {error.message}"
         if rejection is None:
             return summary(self._nodes.count, self.counts().items())
-        if rejection.message == NO_NODES:
-            return NO_NODES
+        if rejection is NO_NODES:
+            return rejection.message
         return f"0/{self._nodes.count} nodes are available: {rejection.message}."
 
     def curable(self) -> Mask:

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from stowage.model.meta import Record
 from stowage.model.pod import Pod
 from stowage.model.writes import Write
 from stowage.plugins.steps import Note, Observation
@@ -46,12 +47,23 @@ class Unplaced(NamedTuple):
     last_attempt: float
 
 
-class Fault(NamedTuple):
-    """A bug of ours, confined to one pod."""
+class Preempting(NamedTuple):
+    """Victims were chosen for a pod. Their deletions follow as `Write`s."""
 
     pod: Pod
+    node: str
+    victims: tuple[Pod, ...]
+
+
+class Fault(NamedTuple):
+    """A bug of ours, and the object that was being worked on, if there was one."""
+
+    about: Record | None
     error: Exception
 
+    def subject(self) -> str:
+        return f"{type(self.about).__name__} {self.about.key}" if self.about else "The scheduler"
 
-Effect = Write | Decided | Placed | Unplaced | Note | Observation | Fault
+
+Effect = Write | Decided | Placed | Unplaced | Preempting | Note | Observation | Fault
 """Every `Write` must be answered through `Engine.answer`, exactly once."""

@@ -4,6 +4,8 @@ A driver calls `put` and `drop` as objects change, `step` when `next_due` says s
 `Write`. A standby only calls the first two, and so decides nothing. Times are seconds on any steady clock.
 """
 
+from collections.abc import Callable
+from functools import partial
 from random import Random
 
 from stowage.engine.conditions import Conditions
@@ -11,18 +13,19 @@ from stowage.engine.cycle import Verdict, choose, judge, runner_up
 from stowage.engine.daemon_room import DaemonRoom
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.earmarking import Earmarking
-from stowage.engine.effects import Choice, Decided, Effect, Fault
+from stowage.engine.effects import Choice, Decided, Effect
+from stowage.engine.faults import FaultBoundary, internal_error
 from stowage.engine.placements import Placements
 from stowage.engine.policies import Policies
 from stowage.engine.preemption import Preemption
 from stowage.engine.queue import Entry, Queue
-from stowage.engine.tasks import Tasks, internal_error
+from stowage.engine.tasks import Tasks
+from stowage.engine.transaction import Transaction
 from stowage.model.meta import Kind, Record
-from stowage.model.node import NODES
 from stowage.model.pod import PODS, Pod
 from stowage.model.stored_policy import POLICIES, Policy
 from stowage.model.writes import Reply, Write
-from stowage.plugins.base import Remedy
+from stowage.plugins.base import PostFilterResult
 from stowage.state.cluster import Cluster
 
 _GRACE = 5.0
@@ -35,69 +38,42 @@ class Engine:
     def __init__(self, seed: int = 0) -> None:
         self.cluster = Cluster()
         self.policies = Policies(self.cluster)
-        self.queue = Queue()
         self.pending = self.cluster.pending
         self._outbox: list[Effect] = []
-        self._tasks = Tasks(self._outbox)
+        self._faults = FaultBoundary(self.cluster, self._outbox)
+        self.queue = Queue(self._faults)
+        self._tasks = Tasks(self._outbox, self._faults)
         self._conditions = Conditions(self.cluster.nominations, self.queue, self._tasks, self._outbox)
         self.placements = Placements(self.cluster, self._tasks, self._outbox, self._take_back)
-        self.preemption = Preemption(self.cluster, self.policies, self.queue, self.placements, self._tasks)
-        self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles)
-        self._earmarks = Earmarking(
-            self.cluster, self.policies, self.queue, self._tasks, self._outbox
-        ).earmarks
-        self._follow_mounts()
+        self.preemption = Preemption(
+            self.cluster, self.policies, self.queue, self.placements, self._tasks, self._outbox
+        )
+        self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
+        self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self._faults)
         self._lots = Random(seed)
         self._changed = False
         self._next_look = float("-inf")
 
     def put(self, kind: Kind[Record], record: Record, now: float) -> None:
-        """Add or update an object. One with a known key and a new UID replaces the old one."""
+        """Add or update an object. One with a known key and a new UID replaces the old one.
+
+        If this or `drop` raises, the cluster is marked as damaged and the driver must build a new engine.
+        """
         self._tasks.now, self._changed = now, True
-        if isinstance(record, Pod):
-            self._put_pod(record)
-        elif isinstance(record, Policy):
-            if self.policies.put(record):
-                self._policy_changed(record.key)
-        else:
-            self.cluster.stores[kind].put(record)
-            if kind is NODES:
-                self.daemon_room.node_changed(record.key)
+        self.cluster.update(partial(self._put, kind, record))
 
     def drop(self, kind: Kind[Record], key: str, now: float) -> None:
         self._tasks.now, self._changed = now, True
-        if kind is PODS:
-            self._drop_pod(key)
-        elif kind is POLICIES:
-            if self.policies.drop(key):
-                self._policy_changed(key)
-        else:
-            self.cluster.stores[kind].drop(key)
-            if kind is NODES:
-                self.daemon_room.node_changed(key)
-                self.placements.overfills.forget(key)
+        self.cluster.update(partial(self._drop, kind, key))
 
     def answer(self, write: Write, reply: Reply, now: float) -> None:
         self._tasks.now = now
-        self._tasks.answer(write, reply)
+        self._run(partial(self._tasks.answer, write, reply))
 
     def step(self, now: float, limit: int = 1) -> list[Effect]:
         """Do what is due, judge up to `limit` pods, and hand over every effect since the last step."""
-        self._tasks.now, changed, self._changed = now, self._changed, False
-        self._tasks.poll(changed)
-        for _ in range(limit):
-            self.daemon_room.refresh(now)
-            self._earmarks.refresh()
-            self._wake(now)
-            entry = self.queue.pop(now)
-            if entry is None:
-                break
-            try:
-                self._attempt(entry)
-            except Exception as error:
-                self._outbox.append(Fault(entry.pod, error))
-                self.placements.abandon(entry.pod.key)
-                self._take_back(entry, internal_error(error))
+        self._tasks.now = now
+        self._run(partial(self._step, now, limit))
         effects = self._outbox.copy()
         self._outbox.clear()
         return effects
@@ -107,27 +83,71 @@ class Engine:
 
         A driver that can take no more writes for now passes `judging=False`, and steps with a limit of 0.
         """
+        if self.cluster.damaged:
+            return now if self._outbox else None
         if self._outbox or (self._changed and self._tasks.watching):
             return now
         times = [self._tasks.next_deadline()]
         if judging:
-            if self.daemon_room.stale or self._earmarks.stale:
+            if self.daemon_room.stale or self.cluster.earmarks.stale or self._tasks.paused:
                 return now
             times.append(self.queue.next_due(now))
-            if self.queue.concerned_by(self.cluster.journal.current.kinds):
+            if self.queue.concerned_by(self.cluster.feed.batch.kinds):
                 times.append(self._next_look)
         return min((max(time, now) for time in times if time is not None), default=None)
 
-    def _follow_mounts(self) -> None:
-        nominations, storage = self.cluster.nominations, self.cluster.storage
-        nominations.mount_observers.append(storage.expected.account)
-        for source in storage.expected, storage.usage.slots:
-            source.observers.append(nominations.row_changed)
+    def refresh_promises(self, now: float) -> None:
+        """Bring up to date what is kept for pending pods. `step` does this before it judges a pod."""
+        self._earmarking.refresh(now)
+        self.daemon_room.refresh(now)
+        self._earmarking.refresh(now)  # A DaemonSet's pod that lost its room may have a nomination again.
+
+    def _run(self, work: Callable[[], None]) -> None:
+        """An error that was not confined to one object may have left anything half done."""
+        if not self.cluster.damaged:
+            self._faults.confine(None, self.cluster.update, work)
+
+    def _step(self, now: float, limit: int) -> None:
+        changed, self._changed = self._changed, False
+        self._earmarking.refresh(now)
+        self._tasks.poll(changed)
+        if limit and self._tasks.paused:
+            self.refresh_promises(now)
+            self._wake(now)
+            self._tasks.resume_paused(pods_are_ready=self.queue.next_due(now) == now)
+        for _ in range(limit):
+            self.refresh_promises(now)
+            self._wake(now)
+            entry = None if self.cluster.damaged else self.queue.pop(now)
+            if entry is None:
+                break
+            fault = self._faults.confine(entry.pod, self._attempt, entry)
+            if fault and not self.cluster.damaged:
+                self.placements.abandon(entry.pod.key)
+                self._take_back(entry, internal_error(fault.error))
 
     def _wake(self, now: float) -> None:
-        journal = self.cluster.journal
-        if journal.current.kinds and now >= self._next_look:
-            self._next_look = now + _PAUSE_A_WAITING_POD * self.queue.wake_on(journal.take(), now)
+        feed = self.cluster.feed
+        if feed.batch.kinds and now >= self._next_look:
+            self._next_look = now + _PAUSE_A_WAITING_POD * self.queue.wake_on(feed.take_batch(), now)
+
+    def _put(self, kind: Kind[Record], record: Record) -> None:
+        if isinstance(record, Pod):
+            self._put_pod(record)
+        elif isinstance(record, Policy):
+            if self.policies.put(record):
+                self._policy_changed(record.key)
+        else:
+            self.cluster.stores[kind].put(record)
+
+    def _drop(self, kind: Kind[Record], key: str) -> None:
+        if kind is PODS:
+            self._drop_pod(key)
+        elif kind is POLICIES:
+            if self.policies.drop(key):
+                self._policy_changed(key)
+        else:
+            self.cluster.stores[kind].drop(key)
 
     def _put_pod(self, pod: Pod) -> None:
         old = self.pending.get(pod.key)
@@ -140,7 +160,7 @@ class Engine:
             self._drop_pod(pod.key)
         elif old is None:
             self.cluster.pods.drop(pod.key)  # A bound pod of the same name, whose deletion we did not see.
-            self._note_pending(pod)
+            self.pending.put(pod)
             self.cluster.nominations.set(pod, pod.nominated_node)
             if self.policies.serves(pod.scheduler_name):
                 self.queue.add(pod, self._tasks.now)
@@ -161,14 +181,14 @@ class Engine:
             self.placements.overfills.arrived(pod, self._tasks.now)
 
     def _update_pending(self, old: Pod, pod: Pod) -> None:
-        self._note_pending(pod)
+        self.pending.put(pod)
         nominations, entry = self.cluster.nominations, self.queue.entries.get(pod.key)
         if entry:
             entry.pod = pod
         if pod.key in self.placements:
             self.placements.changed(pod)
             return
-        # What we have decided stands until it is written. Otherwise a change in the pod's status is the news.
+        # What we have decided stands until it is written. Otherwise we follow the pod's status.
         ours = old.nominated_node == pod.nominated_node or (entry and entry.condition)
         nominations.set(pod, nominations.node_of(pod.key) if ours else pod.nominated_node)
         if entry:
@@ -182,22 +202,15 @@ class Engine:
         self._forget_pending(key)
         self.cluster.pods.drop(key)
 
-    def _note_pending(self, pod: Pod) -> None:
-        self.pending[pod.key] = pod
-        self.cluster.shapes.pending(pod)
-        self.daemon_room.pending(pod)
-
     def _forget_pending(self, key: str) -> None:
-        if self.pending.pop(key, None):
+        if key in self.pending:
             self.queue.remove(key)
             self.cluster.nominations.clear(key)
             self.preemption.forget(key)
-            self.cluster.shapes.no_longer_pending(key)
-            self.daemon_room.no_longer_pending(key)
+            self.pending.drop(key)
 
     def _policy_changed(self, name: str) -> None:
         served, now = self.policies.serves(name), self._tasks.now
-        self.cluster.nominations.reconsider()
         if not served:
             self.placements.withdraw(name)
         for key, pod in self.pending.items():
@@ -222,9 +235,12 @@ class Engine:
         verdict = judge(self.cluster, profile, entry.pod)
         if len(verdict.rows):
             choice = self._choose(verdict)
+            with Transaction(self.cluster) as transaction:
+                transaction.place(entry.pod, profile, self.cluster.nodes.rows[choice.node])
+                (assumed,) = transaction.commit()
             entry.condition, entry.plugins = None, ()
             self._outbox.append(Decided(entry.pod, name, choice))
-            self.placements.begin(entry, profile, choice)
+            self.placements.commit(entry, assumed, choice)
         else:
             self._refuse(entry, verdict)
 
@@ -244,32 +260,34 @@ class Engine:
             self.queue.wait(entry, triggers, now, at_most=_GRACE)
             return
         message = diagnosis.message()
-        remedies = [] if verdict.error else self._remedies(verdict, diagnosis)
-        if remarks := ", ".join(remedy.message for remedy in remedies if remedy.message):
+        results = [] if verdict.error else self._post_filter(verdict, diagnosis)
+        if remarks := ", ".join(result.message for result in results if result.message):
             message = f"{message} {remarks}"
         if verdict.error:
             self.cluster.nominations.clear(pod.key)
-        for remedy in remedies:
-            if remedy.nominate is not None:
-                self.cluster.nominations.set(pod, remedy.nominate)
-                self.daemon_room.node_changed(remedy.nominate)
-            triggers += remedy.triggers
-            for task in remedy.tasks:
+        for result in results:
+            if result.nominate is not None:
+                self.cluster.nominations.set(pod, result.nominate)
+            triggers += result.triggers
+            for task in result.tasks:
                 self._tasks.start(task, pod)
         plugins = tuple(dict.fromkeys(plugin for plugin, _ in diagnosis.blame))
-        self._conditions.fail(entry, "SchedulerError" if verdict.error else "Unschedulable", message, plugins)
+        conditions = tuple(each for result in results for each in result.conditions)
+        self._conditions.fail(
+            entry, "SchedulerError" if verdict.error else "Unschedulable", message, plugins, conditions
+        )
         self.queue.wait(entry, triggers, now)
 
-    def _remedies(self, verdict: Verdict, diagnosis: Diagnosis) -> list[Remedy]:
-        remedies: list[Remedy] = []
-        for plugin in verdict.profile.remediers:
-            if remedy := plugin.remedy(verdict.pod):
-                remedies.append(remedy)
-                if remedy.tasks:
-                    return remedies
-        eviction = self.preemption.remedy(verdict, diagnosis)
+    def _post_filter(self, verdict: Verdict, diagnosis: Diagnosis) -> list[PostFilterResult]:
+        results: list[PostFilterResult] = []
+        for plugin in verdict.profile.post_filters:
+            if result := plugin.post_filter(verdict.pod):
+                results.append(result)
+                if result.tasks:
+                    return results
+        preemption = self.preemption.post_filter(verdict, diagnosis)
         # Once a node is nominated, kube-scheduler drops the other plugins' remarks.
-        return [*remedies, eviction] if eviction.message else [eviction]
+        return [*results, preemption] if preemption.message else [preemption]
 
     def _take_back(self, entry: Entry, error: str) -> None:
         if not self.policies.serves(entry.pod.scheduler_name):

@@ -11,7 +11,8 @@ from stowage.model.pod import Pod
 from stowage.model.quantity import spell
 from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Note, Observation
-from stowage.state.nodes import Nodes, Slot
+from stowage.state.cluster import Cluster
+from stowage.state.nodes import Slot
 
 METRIC = "stowage_node_overfills_total"
 _RECENT = 60.0
@@ -25,18 +26,20 @@ class _Binding(NamedTuple):
 
 
 class Overfills:
-    def __init__(self, nodes: Nodes, assumed: Container[str], outbox: list[Effect]) -> None:
-        self._nodes, self._assumed, self._outbox = nodes, assumed, outbox
+    def __init__(self, cluster: Cluster, assumed: Container[str], outbox: list[Effect]) -> None:
+        self._nodes, self._assumed, self._outbox = cluster.nodes, assumed, outbox
         self._latest: dict[str, _Binding] = {}
         """Our last binding to each node. A standby has none, and so reports nothing."""
+        cluster.feed.node_changed.react(self._node_changed)
 
     def ours(self, pod: Pod, profile: Profile, now: float) -> None:
         """The watch shows that a binding of ours has landed."""
         if self._nodes.get(pod.node_name):
             self._latest[pod.node_name] = _Binding(pod, profile, now)
 
-    def forget(self, node: str) -> None:
-        self._latest.pop(node, None)
+    def _node_changed(self, name: str) -> None:
+        if not self._nodes.get(name):
+            self._latest.pop(name, None)
 
     def arrived(self, pod: Pod, now: float) -> None:
         """A pod of any scheduler has just been counted as bound."""
@@ -56,7 +59,7 @@ class Overfills:
     def _excess(self, slot: Slot, resource: str, latest: _Binding) -> str:
         bound = [pod for key, pod in slot.pods.items() if key not in self._assumed]
         used, offered = sum(pod.demand.requests.get(resource, 0) for pod in bound), slot.allocatable(resource)
-        ours = latest.pod.key in slot.pods and resource in dict(latest.profile.fit.requests(latest.pod))
+        ours = latest.pod.key in slot.pods and resource in latest.profile.checked_requests(latest.pod)
         if used <= offered or not ours:
             return ""
         return (

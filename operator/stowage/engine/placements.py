@@ -15,10 +15,9 @@ from stowage.engine.overfills import Overfills
 from stowage.engine.queue import Entry
 from stowage.engine.recheck import spoiled
 from stowage.engine.tasks import Job, Tasks
+from stowage.engine.transaction import Assumed
 from stowage.model.pod import Condition, Pod
 from stowage.model.writes import Reply
-from stowage.plugins.base import Reservation
-from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Failed, Sleep, Task
 from stowage.state.cluster import Cluster
 
@@ -32,10 +31,9 @@ _LONGEST_WAIT = 120.0
 class _Placement:
     __slots__ = ("choice", "entry", "failure", "job", "judged", "profile", "reported", "reservations", "sent")
 
-    def __init__(self, entry: Entry, profile: Profile, choice: Choice) -> None:
-        self.entry, self.profile, self.choice = entry, profile, choice
-        self.judged = entry.pod
-        self.reservations: list[Reservation] = []
+    def __init__(self, entry: Entry, assumed: Assumed, choice: Choice) -> None:
+        self.entry, self.choice = entry, choice
+        self.judged, self.profile, self.reservations = assumed.pod, assumed.profile, assumed.reservations
         self.job: Job | None = None
         self.sent = False
         self.reported = False
@@ -50,7 +48,7 @@ class Placements:
         """`returned` takes back a pod that was not bound, with the error if there was one."""
         self._cluster, self._tasks, self._outbox, self._returned = cluster, tasks, outbox, returned
         self._open: dict[str, _Placement] = {}
-        self.overfills = Overfills(cluster.nodes, self._open, outbox)
+        self.overfills = Overfills(cluster, self._open, outbox)
 
     def __len__(self) -> int:
         return len(self._open)
@@ -58,17 +56,10 @@ class Placements:
     def __contains__(self, key: str) -> bool:
         return key in self._open
 
-    def begin(self, entry: Entry, profile: Profile, choice: Choice) -> None:
-        pod, row = entry.pod, self._cluster.nodes.rows[choice.node]
-        placement = self._open[pod.key] = _Placement(entry, profile, choice)
-        assumed = pod.on(choice.node)
-        for reserver in profile.reservers if pod.volumes or pod.claims else ():
-            if reservation := reserver.reserve(pod, row):
-                placement.reservations.append(reservation)
-                assumed = reservation.charge(assumed)
-        self._cluster.nominations.clear(pod.key)
-        self._cluster.pods.put(assumed)
-        self._run(placement, self._prepare(placement) if placement.reservations else self._bind(placement))
+    def commit(self, entry: Entry, assumed: Assumed, choice: Choice) -> None:
+        """Bind a pod that a committed transaction has assumed, once its volumes and devices are ready."""
+        placement = self._open[entry.pod.key] = _Placement(entry, assumed, choice)
+        self._run(placement, self._pre_bind(placement) if placement.reservations else self._bind(placement))
 
     def changed(self, pod: Pod) -> None:
         """The pod has another version and is still unbound, so no binding sent so far can succeed."""
@@ -87,7 +78,7 @@ class Placements:
                 self._report(placement)
                 self.overfills.ours(pod, placement.profile, self._tasks.now)
             for reservation in placement.reservations:
-                reservation.keep()
+                reservation.release()
         elif placement:
             self.abandon(pod.key)
 
@@ -95,9 +86,9 @@ class Placements:
         """Free everything held for a pod that can no longer be bound there."""
         if placement := self._open.get(key):
             self._close(placement)
-            self._cluster.pods.drop(key)
+            self._cluster.update(partial(self._cluster.pods.drop, key))
             for reservation in reversed(placement.reservations):
-                self._tasks.start(reservation.undo(), placement.entry.pod)
+                self._tasks.start(reservation.unreserve(), placement.entry.pod)
 
     def recall(self, key: str) -> bool:
         """Hand back a pod whose room is wanted for another, unless its binding is under way."""
@@ -135,9 +126,9 @@ class Placements:
             times = entry.attempts, entry.first_attempt, entry.last_attempt
             self._outbox.append(Placed(entry.pod, placement.profile.name, placement.choice, *times))
 
-    def _prepare(self, placement: _Placement) -> Task:
+    def _pre_bind(self, placement: _Placement) -> Task:
         for reservation in placement.reservations:
-            yield from reservation.prepare()
+            yield from reservation.pre_bind()
         yield from self._bind(placement, recheck=True)
 
     def _bind(self, placement: _Placement, *, recheck: bool = False) -> Task:

@@ -36,5 +36,8 @@ class Policies:
         spec = policy.spec if policy else DEFAULT_SPEC if name == DEFAULT_NAME else None
         if spec is None or name == CLUSTER_SCHEDULER:
             self.profiles.pop(name, None)
+            self._cluster.working_policies.discard(name)
         else:
             self.profiles[name] = Profile(name, spec, self._cluster)
+            self._cluster.working_policies.add(name)
+        self._cluster.feed.policies_changed.publish()

@@ -5,6 +5,7 @@ from collections import Counter
 from enum import Enum
 from itertools import count
 
+from stowage.engine.faults import FaultBoundary
 from stowage.model.pod import Condition, Pod
 from stowage.plugins.base import Trigger
 from stowage.state.changes import Changes
@@ -31,6 +32,7 @@ class Entry:
         "condition",
         "first_attempt",
         "last_attempt",
+        "other_conditions",
         "plugins",
         "pod",
         "ready",
@@ -53,6 +55,8 @@ class Entry:
         """Those that refused it last."""
         self.condition: Condition | None = None
         """What its `PodScheduled` condition should say, until that has been written."""
+        self.other_conditions: tuple[Condition, ...] = ()
+        """To be written with it."""
         self.written: str | None = None
         """The version of the pod that the last write of a condition named."""
 
@@ -79,7 +83,8 @@ class _Heap:
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, faults: FaultBoundary) -> None:
+        self._faults = faults
         self.entries: dict[str, Entry] = {}
         self.sizes: Counter[Stage] = Counter()
         self._tickets = count(1)
@@ -152,10 +157,8 @@ class Queue:
             each for kinds, group in self._waiting.items() if kinds & changes.kinds for each in group
         ]
         for entry in concerned:
-            for kinds, hint in entry.triggers:
-                if kinds & changes.kinds and (hint is None or hint(changes)):
-                    self.wake(entry, now)
-                    break
+            if self._faults.confine(entry.pod, _may_help, changes, entry):  # A hint that fails wakes its pod.
+                self.wake(entry, now)
         return len(concerned)
 
     def concerned_by(self, kinds: int) -> bool:
@@ -177,6 +180,13 @@ class Queue:
         self.sizes[entry.stage] -= 1
         self.sizes[stage] += 1
         entry.stage, entry.ticket = stage, next(self._tickets)
+
+
+def _may_help(changes: Changes, entry: Entry) -> bool:
+    for kinds, hint in entry.triggers:  # noqa: SIM110 - `any` is slower, and this runs for each waiting pod.
+        if kinds & changes.kinds and (hint is None or hint(changes)):
+            return True
+    return False
 
 
 def _backoff(entry: Entry) -> float:

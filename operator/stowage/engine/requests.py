@@ -1,5 +1,7 @@
 """The writes that the engine makes to a pending pod. Each holds only for the version of it that we judged."""
 
+from msgspec import to_builtins
+
 from stowage.model.pod import PODS, Condition, Pod
 from stowage.model.writes import NOW, Verb, Write
 
@@ -18,7 +20,9 @@ def binding(pod: Pod, node: str) -> Write:
     return Write(Verb.CREATE, PODS, pod.key, body, "binding")
 
 
-def not_scheduled(pod: Pod, condition: Condition, nominated: str, *, fence: str = "") -> Write:
+def not_scheduled(
+    pod: Pod, condition: Condition, nominated: str, others: tuple[Condition, ...] = (), *, fence: str = ""
+) -> Write:
     """With a `fence`, which must be new, the pod is sure to change, and every earlier binding to be void."""
     fields: dict[str, object] = {
         "type": "PodScheduled",
@@ -28,7 +32,7 @@ def not_scheduled(pod: Pod, condition: Condition, nominated: str, *, fence: str 
     }
     if pod.not_scheduled is None:
         fields["lastTransitionTime"] = NOW
-    status = {"conditions": [fields], "nominatedNodeName": nominated or None}
+    status = {"conditions": [fields, *to_builtins(others)], "nominatedNodeName": nominated or None}
     return Write(
         Verb.STRATEGIC_MERGE, PODS, pod.key, {"metadata": _preconditions(pod), "status": status}, "status"
     )

@@ -1,39 +1,51 @@
 """Runs tasks: hands their writes to the driver, and resumes them on a reply, a change or a deadline."""
 
 import heapq
+from collections import deque
 from collections.abc import Callable
 from itertools import count
 
-from stowage.engine.effects import Effect, Fault
-from stowage.model.pod import Pod
+from stowage.engine.effects import Effect
+from stowage.engine.faults import FaultBoundary, internal_error
+from stowage.model.meta import Record
 from stowage.model.writes import Reply, Write
-from stowage.plugins.steps import Failed, Sleep, Task, Until
+from stowage.plugins.steps import Failed, Pause, Sleep, Task, Until
+
+_LONGEST_PAUSE = 0.1
+"""Seconds for which a stream of ready pods may keep all paused tasks from a turn."""
 
 
 class Job:
     """A task under way."""
 
-    __slots__ = ("failed", "pod", "task", "turn")
+    __slots__ = ("about", "failed", "task", "turn")
 
-    def __init__(self, task: Task, pod: Pod, failed: Callable[[str], None] | None) -> None:
+    def __init__(self, task: Task, about: Record | None, failed: Callable[[str], None] | None) -> None:
         self.task: Task | None = task
-        self.pod, self.failed = pod, failed
+        self.about, self.failed = about, failed
         self.turn = 0
         """Counts its steps, so that the deadline of an earlier step is known to be void."""
 
 
 class Tasks:
-    def __init__(self, outbox: list[Effect]) -> None:
+    def __init__(self, outbox: list[Effect], faults: FaultBoundary) -> None:
         self.now = 0.0
-        self._outbox = outbox
+        self._outbox, self._faults = outbox, faults
         self._writing: dict[Write, Job] = {}
         self._watching: dict[Job, Callable[[], bool]] = {}
         self._deadlines: list[tuple[float, int, int, Job]] = []
         self._order = count()
+        self._paused: deque[Job] = deque()
+        self._paused_turn_due = 0.0
 
-    def start(self, task: Task, pod: Pod, failed: Callable[[str], None] | None = None) -> Job:
-        """Run the task up to its first wait. `failed` is told why if it ends in an exception."""
-        job = Job(task, pod, failed)
+    def start(
+        self, task: Task, about: Record | None = None, failed: Callable[[str], None] | None = None
+    ) -> Job:
+        """Run the task up to its first wait. `failed` is told why if it ends in an exception.
+
+        `about` is the object to name if the task has a bug.
+        """
+        job = Job(task, about, failed)
         self._resume(job, None)
         return job
 
@@ -56,6 +68,16 @@ class Tasks:
         while (deadline := self.next_deadline()) is not None and deadline <= self.now:
             job = heapq.heappop(self._deadlines)[-1]
             self._resume(job, self._came_true(job))
+
+    def resume_paused(self, *, pods_are_ready: bool) -> None:
+        """Give one paused task a turn, unless pods are to go first."""
+        if self._paused and (not pods_are_ready or self.now >= self._paused_turn_due):
+            self._resume(self._paused.popleft(), None)
+            self._paused_turn_due = self.now + _LONGEST_PAUSE
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._paused)
 
     def next_deadline(self) -> float | None:
         while self._deadlines:
@@ -82,6 +104,10 @@ class Tasks:
         try:
             while job.task:
                 step, answer = job.task.send(answer), None
+                self._faults.require_no_transaction()
+                if isinstance(step, Pause):
+                    self._paused.append(job)
+                    return
                 if isinstance(step, Write):
                     self._writing[step] = job
                     self._outbox.append(step)
@@ -106,13 +132,9 @@ class Tasks:
         failed = job.failed
         self.cancel(job)
         if not isinstance(error, Failed):
-            self._outbox.append(Fault(job.pod, error))
+            self._faults.report(job.about, error)
         if failed:
             failed(str(error) if isinstance(error, Failed) else internal_error(error))
 
     def _wake(self, job: Job, seconds: float) -> None:
         heapq.heappush(self._deadlines, (self.now + seconds, next(self._order), job.turn, job))
-
-
-def internal_error(error: Exception) -> str:
-    return f"Stowage cannot evaluate this pod: internal error ({type(error).__name__}); see its log"

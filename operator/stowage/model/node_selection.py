@@ -1,5 +1,7 @@
 """Node selectors and node affinity, as pods, policies, volumes and devices state them."""
 
+from functools import lru_cache
+
 from stowage.model.meta import Wire
 from stowage.model.selectors import Expression
 
@@ -36,3 +38,17 @@ class NodeAffinity(
 ):
     required: NodeSelector | None = None
     preferred: tuple[PreferredNodes, ...] = ()
+
+
+@lru_cache(256)
+def named_nodes(required: NodeSelector) -> frozenset[str] | None:
+    """The only nodes that the selector can match, if each of its terms names some."""
+    if not required.terms:
+        return None
+    names: set[str] = set()
+    for term in required.terms:
+        lists = [set(f.values) for f in term.match_fields if (f.key, f.operator) == ("metadata.name", "In")]
+        if not lists:
+            return None
+        names |= set.intersection(*lists)
+    return frozenset(names)

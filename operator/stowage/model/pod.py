@@ -16,6 +16,9 @@ from stowage.model.selectors import Labels, labels_of
 from stowage.model.taints import Toleration
 from stowage.model.topology import SpreadConstraint
 
+SPARES_OTHER_SCHEDULERS = "scheduling.stowage.io/SparesOtherSchedulers"
+"""The type of our condition on a preemptor that has stopped evicting other schedulers' pods."""
+
 
 class PodSpec(Wire, frozen=True):
     containers: tuple[Container, ...] = ()
@@ -113,6 +116,7 @@ class Pod(Record, frozen=True, kw_only=True):
     resource_version: str = ""
     nominated_node: str = ""
     not_scheduled: Condition | None = None
+    spares_other_schedulers: bool = False
 
     def needs(self) -> tuple[object, ...]:
         """All that a verdict on this pod follows from."""
@@ -122,7 +126,12 @@ class Pod(Record, frozen=True, kw_only=True):
     def on(self, node_name: str) -> "Pod":
         """This pod as it will be read once it is bound."""
         return msgspec.structs.replace(
-            self, node_name=node_name, resource_version="", nominated_node="", not_scheduled=None
+            self,
+            node_name=node_name,
+            resource_version="",
+            nominated_node="",
+            not_scheduled=None,
+            spares_other_schedulers=False,
         )
 
     def paying(self, costs: tuple[ClaimCost, ...]) -> "Pod":
@@ -254,6 +263,7 @@ def _read(wire: PodObject) -> Pod:
         resource_version=meta.resource_version if pending else "",
         nominated_node=status.nominated_node_name if pending else "",
         not_scheduled=scheduled if pending and scheduled.status == "False" else None,
+        spares_other_schedulers=pending and SPARES_OTHER_SCHEDULERS in conditions,
     )
 
 

@@ -3,17 +3,17 @@
 A plugin is built once a policy, around the cluster's state, and answers for all nodes at once.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from stowage.model.meta import Value
-from stowage.model.pod import Pod
+from stowage.model.pod import Condition, Pod
 from stowage.plugins.steps import Task
+from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.changes import Changes
 from stowage.state.earmarks import Earmark
-from stowage.state.nominations import Ahead
-from stowage.state.overlay import Overlay
 
 MAX_SCORE = 100
 
@@ -62,24 +62,26 @@ class Unevaluable(Exception):
         self.reason = Reason(message, wakes)
 
 
-class View:
-    """One pass of a pod through the filters."""
+class Filter(ABC):
+    """kube-scheduler's PreFilter and Filter in one."""
 
-    __slots__ = ("open", "overlay", "promised")
-
-    def __init__(self, open_rows: Mask, overlay: Overlay | None, promised: Ahead | None = None) -> None:
-        self.open = open_rows
-        """The rows that nothing has refused so far. A costly filter need look at no others."""
-        self.overlay = overlay
-        self.promised = promised
-        """The nominated pods again, for rules that reach beyond a node. They may only refuse the pod."""
-
-
-class Filter(Protocol):
     name: str
 
+    def applies(self, pod: Pod) -> bool:
+        """If not, the plugin neither filters nor reserves, as when PreFilter returns `Skip`."""
+        return True
+
+    @abstractmethod
     def filter(self, pod: Pod, view: View) -> Iterable[Refusal]:
         """Refusals may overlap and may cover rows that are not open. No one writes to their masks."""
+
+    def may_rely_on_pods(self, pod: Pod) -> bool:
+        """Whether a node can pass thanks to another pod. It must then pass without the promised pods too."""
+        return False
+
+    def looks_beyond_node(self, pod: Pod) -> bool:
+        """Whether the verdict on a node can change while that node and its pods stay as they are."""
+        return False
 
 
 class Scorer(Protocol):
@@ -90,46 +92,52 @@ class Scorer(Protocol):
 
 
 class Reservation(Protocol):
-    """What a plugin holds for a pod between the choice of a node and the binding."""
+    """The volumes or devices that a plugin has chosen for a pod, from the choice of a node to the binding."""
 
     def charge(self, pod: Pod) -> Pod:
         """The pod as its node must account for it."""
 
-    def prepare(self) -> Task:
-        """What must be done before the binding. Raises `Failed` to give the node up."""
+    def hold(self) -> None:
+        """Count them as taken, in memory alone."""
 
-    def keep(self) -> None:
-        """The pod has been bound to the node."""
+    def release(self) -> None:
+        """Undo `hold`: the transaction has been rolled back, or the watch shows the pod bound."""
 
-    def undo(self) -> Task:
-        """The pod will not be bound there, and `prepare` has been closed. Frees the hold, then the writes."""
+    def pre_bind(self) -> Task:
+        """What must be written and awaited before the binding. Raises `Failed` to give the node up."""
+
+    def unreserve(self) -> Task:
+        """The pod will not be bound there, and `pre_bind` has been closed. Undoes the writes and the hold."""
 
 
 @runtime_checkable
 class Reserver(Protocol):
-    """A filter that also holds something on the chosen node."""
+    """A filter that also sets something aside for the pod: kube-scheduler's Reserve."""
 
-    def reserve(self, pod: Pod, row: int) -> Reservation | None: ...
+    def reserve(self, pod: Pod, row: int) -> Reservation | None:
+        """Choose for a row that has passed the filter. This changes nothing: `hold` does."""
 
     def earmark(self, pod: Pod, row: int) -> Earmark | None:
         """What to keep for a pod that is nominated there. Raises `Rejected` if that cannot be had."""
 
 
-class Remedy(NamedTuple):
+class PostFilterResult(NamedTuple):
     """What is done for a pod that fits nowhere."""
 
     message: str
     """Goes on the end of the pod's message."""
     tasks: tuple[Task, ...] = ()
-    """With any task, later remedies are not tried."""
+    """With any task, later plugins are not tried, and nor is preemption."""
     nominate: str | None = None
-    """A node to promise the pod, an empty name to withdraw a promise, or `None` to leave it as it is."""
+    """A node to nominate the pod to, an empty name to withdraw a nomination, or `None` to leave it."""
     triggers: tuple[Trigger, ...] = ()
     """What may wake the pod, beside a cure of its reasons."""
+    conditions: tuple[Condition, ...] = ()
+    """To be written on the pod together with `PodScheduled`."""
 
 
 @runtime_checkable
-class Remedier(Protocol):
+class PostFilter(Protocol):
     """A filter that can sometimes clear what stands in a pod's way."""
 
-    def remedy(self, pod: Pod) -> Remedy | None: ...
+    def post_filter(self, pod: Pod) -> PostFilterResult | None: ...

@@ -15,6 +15,10 @@ class Matching(Value, frozen=True):
     def __call__(self, pod: Pod) -> int:
         return self.census.matches(self.match, pod)
 
+    def rows(self) -> list[int]:
+        rows: list[int] = self.census.count(self.match).rows.tolist()
+        return rows
+
 
 def may_recount(match: Match, changes: Changes) -> bool:
     """The hint for a reason that rests on where the matching pods are."""

@@ -11,9 +11,10 @@ from stowage.model.node import HOSTNAME
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.topology import PodTerm
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
 from stowage.plugins.counting import POD_MOVES, Matching, may_recount
 from stowage.plugins.scaling import across_range
+from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.census import Match
 from stowage.state.changes import Change
@@ -41,13 +42,19 @@ def _match(*terms: PodTerm) -> Match:
     return Match(tuple(term.query for term in terms), with_terminating=True)
 
 
-class InterPodAffinity:
+class InterPodAffinity(Filter):
     name = "InterPodAffinity"
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
         self._cluster, self._nodes, self._census = cluster, cluster.nodes, cluster.pods.census
         self._hard_weight = spec.hard_pod_affinity_weight or 0
         self._own_terms_only = bool(spec.ignore_preferred_terms_of_existing_pods)
+
+    def may_rely_on_pods(self, pod: Pod) -> bool:
+        return bool(pod.rules.affinity)
+
+    def looks_beyond_node(self, pod: Pod) -> bool:
+        return bool(pod.rules.affinity or pod.rules.anti_affinity)
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         rules = pod.rules
@@ -92,9 +99,6 @@ class InterPodAffinity:
         match = _match(*pod.rules.affinity)
         measure, tally = Matching(self._census, match), self._census.count(match)
         rows, counts, change = tally.rows, tally.counts, self._change(view.overlay, measure)
-        # A nominated pod may never come, so nobody is evicted to be near it.
-        if (counted := self._change(self._cluster.nominations.counted, measure)) is not None:
-            counts, change = counts - counted.take(rows), counted if change is None else change + counted
         keys = {term.topology_key for term in pod.rules.affinity}
         near = np.logical_and.reduce([self._nearby(key, rows, counts, change) > 0 for key in keys])
         if self._census.matches(match, pod):
@@ -102,7 +106,7 @@ class InterPodAffinity:
             labelled = np.array([self._nodes.label(key).ids > 0 for key in keys])
             anywhere = (counts * labelled.any(axis=0).take(rows)).sum()
             first = labelled.all(axis=0) & (anywhere + (0 if change is None else change) <= 0)
-            coming = view.promised.firm_total(measure) if view.promised else None
+            coming = view.our_preemptors(measure)
             if coming is not None and (coming * labelled).any():  # A preemptor has chosen where it starts.
                 first &= np.logical_and.reduce([self._coming_near(key, coming) for key in keys])
             near |= first
@@ -128,8 +132,11 @@ class InterPodAffinity:
         """The nodes that have one of the pods in their domain, or a preemptor of that sort on its way."""
         key = term.topology_key
         near = self._nearby(key, pods.rows, pods.counts, self._change(view.overlay, measure)) > 0
-        if key != HOSTNAME and view.promised and (coming := view.promised.firm_total(measure)) is not None:
-            near |= self._coming_near(key, coming)
+        if key != HOSTNAME and view.promised:
+            # Nobody is evicted for a domain that any promised pod is about to close.
+            coming = view.promised.total(measure) if view.preempting else view.our_preemptors(measure)
+            if coming is not None:
+                near |= self._coming_near(key, coming)
         return near
 
     def _coming_near(self, topology_key: str, coming: Ints) -> Mask:

@@ -1,17 +1,17 @@
 """The pod's `nodeSelector` and node affinity, and the affinity that its policy adds."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import msgspec
 import numpy as np
 
 from stowage.model import node_selection
-from stowage.model.node_selection import NodeSelector, PreferredNodes
+from stowage.model.node_selection import PreferredNodes, named_nodes
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
-from stowage.plugins.base import Reason, Refusal, Rejected, View
+from stowage.plugins.base import Filter, Reason, Refusal, Rejected
 from stowage.plugins.scaling import of_highest
+from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -22,21 +22,7 @@ UNNAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]", Change.NODE)
 CONFLICTING = Reason("pod affinity terms conflict", 0)
 
 
-@lru_cache(256)
-def named_nodes(required: NodeSelector) -> frozenset[str] | None:
-    """The only nodes that the selector can match, if each of its terms names some."""
-    if not required.terms:
-        return None
-    names: set[str] = set()
-    for term in required.terms:
-        lists = [set(f.values) for f in term.match_fields if (f.key, f.operator) == ("metadata.name", "In")]
-        if not lists:
-            return None
-        names |= set.intersection(*lists)
-    return frozenset(names)
-
-
-class NamedNodes:
+class NamedNodes(Filter):
     """Runs first, as kube-scheduler sets aside the nodes that a pod does not name before any filter."""
 
     name = "NodeAffinity"
@@ -51,7 +37,7 @@ class NamedNodes:
             yield Refusal(UNNAMED, ~self._matching.named(names))
 
 
-class NodeAffinity:
+class NodeAffinity(Filter):
     name = "NodeAffinity"
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:

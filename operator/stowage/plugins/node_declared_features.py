@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from stowage.model.pod import Pod
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 
 
-class NodeDeclaredFeatures:
+class NodeDeclaredFeatures(Filter):
     name = "NodeDeclaredFeatures"
 
     def __init__(self, cluster: Cluster) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from stowage.model.demand import HostPort
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 
@@ -21,15 +22,16 @@ class _Clashes(Value, frozen=True):
         return sum(map(self.wanted.clashes, pod.demand.ports))
 
 
-class NodePorts:
+class NodePorts(Filter):
     name = "NodePorts"
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
+    def applies(self, pod: Pod) -> bool:
+        return bool(pod.demand.ports)
+
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
-        if not pod.demand.ports:
-            return
         clashes = np.zeros(len(self._cluster.nodes))
         for wanted in pod.demand.ports:
             addresses = self._cluster.pods.ports.get((wanted.protocol, wanted.number))

@@ -10,7 +10,8 @@ from stowage.model.meta import Value
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.quantity import BUILT_IN, is_extended
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.state.arrays import LIMIT, Mask
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
@@ -37,7 +38,7 @@ class Shortfall(NamedTuple):
     capacity: int
 
 
-class NodeResourcesFit:
+class NodeResourcesFit(Filter):
     name = "NodeResourcesFit"
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
@@ -59,7 +60,7 @@ class NodeResourcesFit:
 
     def shortfalls(self, pod: Pod, row: int) -> list[Shortfall]:
         """What one node lacks, in figures. Room that is promised to other pods counts as used."""
-        slot, nominated = self._nodes.slots[row], self._cluster.nominations.ahead_of(pod)
+        slot, nominated = self._nodes.slots[row], View(self._cluster, pod, self._nodes.present).promised
         found = []
         for resource, amount in self.requests(pod):
             if self._short(resource, amount, nominated)[row]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from stowage.model.pod import Pod
 from stowage.model.taints import Taint, Toleration, tolerated
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -13,7 +14,7 @@ CORDONED = Reason("node(s) were unschedulable", Change.NODE)
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
-class NodeUnschedulable:
+class NodeUnschedulable(Filter):
     name = "NodeUnschedulable"
 
     def __init__(self, cluster: Cluster) -> None:

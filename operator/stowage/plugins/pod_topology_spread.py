@@ -15,8 +15,9 @@ from stowage.model.policy import PolicySpec
 from stowage.model.selectors import EVERYTHING, NOTHING, Selector
 from stowage.model.taints import Toleration
 from stowage.model.topology import PodQuery, Spread, SpreadConstraint
-from stowage.plugins.base import MAX_SCORE, Reason, Refusal, View
+from stowage.plugins.base import MAX_SCORE, Filter, Reason, Refusal
 from stowage.plugins.counting import POD_MOVES, Matching, may_recount
+from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.census import Match
 from stowage.state.changes import Change
@@ -46,6 +47,9 @@ class _Layout(NamedTuple):
         totals = np.bincount(self.counted_in.take(pods.rows), pods.counts, self.size + 1)
         return totals.astype(np.float64, copy=False)
 
+    def adding(self, totals: Floats, by_row: Ints | None) -> Floats:
+        return totals if by_row is None else totals + np.bincount(self.counted_in, by_row, self.size + 1)
+
 
 @lru_cache(4096)
 def _match(selector: Selector, namespace: str) -> Match:
@@ -54,7 +58,7 @@ def _match(selector: Selector, namespace: str) -> Match:
     return Match((query,), with_terminating=False)
 
 
-class PodTopologySpread:
+class PodTopologySpread(Filter):
     name = "PodTopologySpread"
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
@@ -70,23 +74,32 @@ class PodTopologySpread:
         self._layout = cluster.nodes.memo(self._lay_out)
         self._having = cluster.nodes.memo(self._having_labels)
 
+    def looks_beyond_node(self, pod: Pod) -> bool:
+        return bool(pod.rules.spreading)
+
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         constraints = self._constraints(pod, hard=True)
         keys = tuple(spread.topology_key for spread, _ in constraints)
+        # Preemptors that must spread over zones would all evict in the cheapest one, where only one can run.
+        # So a preemptor takes the promised pods as already placed, and counts them throughout their domains.
+        landed = view.promised if view.preempting and any(key != HOSTNAME for key in keys) else None
         for spread, selector in constraints:
             layout, match = self._layout_for(pod, spread, keys), _match(selector, pod.namespace)
             yield Refusal(UNLABELLED, layout.unlabelled)
             measure, totals = Matching(self._census, match), layout.totals(self._census.count(match))
-            change = view.overlay.total(measure) if view.overlay else None
             allowed = spread.max_skew - selector.matches(pod.labels)
+            if landed:
+                totals, overlay = layout.adding(totals, landed.total(measure)), view.removed
+            else:
+                # Equal preemptors on one node have allowed for each other in that way. Counted on that node
+                # alone, they would make its zone look too full for any of them to be bound first.
+                overlay = view.overlay if view.preempting else view.without_equal_preemptors()
+            change = overlay.total(measure) if overlay else None
             skewed = _skewed(layout, totals, change, allowed, spread.min_domains)
-            # Nor may it be too many once the preemptors have landed, unless the census has them already.
-            ahead = (
-                spread.topology_key != HOSTNAME and not self._cluster.nominations.counted and view.promised
-            )
-            if ahead and (coming := ahead.firm_total(measure)) is not None:
-                totals += np.bincount(layout.counted_in, coming, layout.size + 1)
-                skewed |= _skewed(layout, totals, None, allowed, spread.min_domains)
+            # Nor may the pod be one too many in its zone once our preemptors have been bound.
+            coming = None if landed or spread.topology_key == HOSTNAME else view.our_preemptors(measure)
+            if coming is not None:
+                skewed |= _skewed(layout, layout.adding(totals, coming), None, allowed, spread.min_domains)
             yield Refusal(SKEWED, skewed, partial(may_recount, match))
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float | None:

@@ -4,7 +4,7 @@ from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec, ScoringStrategy
 from stowage.plugins import devices, volumes
 from stowage.plugins.balanced_allocation import BalancedAllocation
-from stowage.plugins.base import Filter, Remedier, Reserver, Scorer
+from stowage.plugins.base import Filter, PostFilter, Reserver, Scorer
 from stowage.plugins.image_locality import ImageLocality
 from stowage.plugins.inter_pod_affinity import InterPodAffinity
 from stowage.plugins.least_stranded import LeastStranded, Wasteful
@@ -43,29 +43,22 @@ class Profile:
         spreading, pods = PodTopologySpread(cluster, spec), InterPodAffinity(cluster, spec)
 
         # kube-scheduler's order, which decides the reason that a node is reported under.
-        first: list[Filter] = [
+        self._filters: list[Filter] = [
             NamedNodes(cluster),
             NodeUnschedulable(cluster),
             taints,
             nodes,
             NodePorts(cluster),
+            self.fit,
+            *volumes.filters(cluster, spec),
+            spreading,
+            pods,
+            *devices.filters(cluster, spec),
+            NodeDeclaredFeatures(cluster),
         ]
-        for_volumes, for_devices = volumes.filters(cluster, spec), devices.filters(cluster, spec)
-        self._filters: dict[tuple[bool, bool], list[Filter]] = {
-            (stores, claims): [
-                *first,
-                self.fit,
-                *for_volumes * stores,
-                spreading,
-                pods,
-                *for_devices * claims,
-                NodeDeclaredFeatures(cluster),
-            ]
-            for stores in (False, True)
-            for claims in (False, True)
-        }
-        self.reservers = [each for each in self._filters[True, True] if isinstance(each, Reserver)]
-        self.remediers = [each for each in self._filters[True, True] if isinstance(each, Remedier)]
+        self._reservers = [(each, each.applies) for each in self._filters if isinstance(each, Reserver)]
+        self.post_filters = [each for each in self._filters if isinstance(each, PostFilter)]
+        """As in kube-scheduler, these are asked about every pod that fits nowhere."""
 
         packing = packs(spec.scoring_strategy)
         strategy = _strategy(cluster, spec.scoring_strategy)
@@ -93,4 +86,11 @@ class Profile:
         """Ranks the nodes with the best total, by any numbers. What still ties is settled by lot."""
 
     def filters(self, pod: Pod) -> list[Filter]:
-        return self._filters[bool(pod.volumes), bool(pod.claims)]
+        return [each for each in self._filters if each.applies(pod)]
+
+    def reservers(self, pod: Pod) -> list[Reserver]:
+        return [each for each, applies in self._reservers if applies(pod)]
+
+    def checked_requests(self, pod: Pod) -> dict[str, int]:
+        """The pod's requests, without the resources that this policy ignores."""
+        return dict(self.fit.requests(pod))

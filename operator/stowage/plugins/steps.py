@@ -15,6 +15,10 @@ class Sleep(NamedTuple):
     seconds: float
 
 
+class Pause(NamedTuple):
+    """Let the pods that are ready be judged first. A long search yields this every few milliseconds."""
+
+
 class Until(NamedTuple):
     """Wait for the cluster's state. The test runs after any object has changed, so it must be cheap."""
 
@@ -42,7 +46,7 @@ class Observation(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-Step = Write | Sleep | Until | Note | Observation
+Step = Write | Sleep | Pause | Until | Note | Observation
 Task = Generator[Step, Any, None]
 
 

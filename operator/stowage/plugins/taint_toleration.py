@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from stowage.model.pod import Pod
 from stowage.model.taints import Toleration, tolerated
-from stowage.plugins.base import MAX_SCORE, Reason, Refusal, View
+from stowage.plugins.base import MAX_SCORE, Filter, Reason, Refusal
 from stowage.plugins.scaling import of_highest
+from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -13,7 +14,7 @@ from stowage.state.cluster import Cluster
 TAINTED = Reason("node(s) had untolerated taint(s)", Change.NODE)
 
 
-class TaintToleration:
+class TaintToleration(Filter):
     name = "TaintToleration"
 
     def __init__(self, cluster: Cluster) -> None:

@@ -1,11 +1,18 @@
-"""What has changed since waiting pods were last looked at, kept in bounded space."""
+"""The changes that may let a waiting pod fit, gathered into batches of bounded size.
 
-from collections.abc import Mapping
+These are kube-scheduler's cluster events. A refused pod names the kinds of change that could help it, and may
+add a queueing hint, which reads the batch to tell whether this particular change can (KEP-4247).
+"""
+
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from typing import Literal
 
+from stowage.model.meta import Value
 from stowage.model.selectors import Selector
 
-_MAX_LABELS = 10_000
+_MAX_REMEMBERED = 10_000
+"""Labels, and subjects, in one batch. A batch that has more is taken to concern every pod."""
 
 
 class Change(IntEnum):
@@ -24,10 +31,29 @@ class Change(IntEnum):
     """A Service or controller selects other pods."""
     STORAGE = 128
     DEVICES = 256
-    BUDGET = 512
+
+
+_StorageSubject = Literal["claim", "volume", "class", "driver", "mount", "disk", "migration"]
+_DeviceSubject = Literal["resource claim", "device", "counters", "slices", "device rules", "freed devices"]
+Subject = tuple[_StorageSubject | _DeviceSubject, object]
+"""The thing that changed: what sort of thing it is, and its name. For example `("claim", "shop/data")`."""
+
+
+class Changed(Value, frozen=True):
+    """One change, as a store publishes it."""
+
+    kinds: int = 0
+    """`Change` bits. With none, the change wakes no pod by itself, and only tells hints what happened."""
+    subject: Subject | None = None
+    roomier: int | None = None
+    """The row of a node that now has more free."""
+    labels: Mapping[str, str] | None = None
+    """Those of a pod that was placed or left."""
 
 
 class Changes:
+    """All that has changed since the waiting pods were last looked at."""
+
     def __init__(self) -> None:
         self.kinds = 0
         self.roomier: set[int] = set()
@@ -35,34 +61,39 @@ class Changes:
         self.memo: dict[object, object] = {}
         """For what many pods' hints would each work out from one batch."""
         self._labels: set[tuple[str, str]] = set()
+        self._subjects: set[Subject] = set()
 
-    def note(self, kinds: int) -> None:
-        self.kinds |= kinds
-
-    def note_room(self, row: int) -> None:
-        self.kinds |= Change.ROOM
-        self.roomier.add(row)
-
-    def note_pod(self, kind: int, labels: Mapping[str, str]) -> None:
-        self.kinds |= kind
-        if len(self._labels) < _MAX_LABELS:
-            self._labels.update(labels.items())
+    def add(self, change: Changed) -> None:
+        self.kinds |= change.kinds
+        if change.roomier is not None:
+            self.roomier.add(change.roomier)
+        if change.labels and len(self._labels) < _MAX_REMEMBERED:
+            self._labels.update(change.labels.items())
+        if change.subject and len(self._subjects) < _MAX_REMEMBERED:
+            self._subjects.add(change.subject)
 
     def may_select(self, selector: Selector) -> bool:
         """False only if no pod that was placed or left can match the selector."""
-        return len(self._labels) >= _MAX_LABELS or all(
+        return len(self._labels) >= _MAX_REMEMBERED or all(
             any((each.key, value) in self._labels for value in each.values)
             for each in selector.requirements
             if each.operator == "In"
         )
 
+    def may_concern(self, subjects: frozenset[Subject]) -> bool:
+        """False only if none of the subjects has changed."""
+        return len(self._subjects) >= _MAX_REMEMBERED or not self._subjects.isdisjoint(subjects)
 
-class Journal:
-    """Holds the batch of changes that is being gathered."""
 
-    def __init__(self) -> None:
-        self.current = Changes()
+class Interest(Value, frozen=True):
+    """A hint that agrees when one of the subjects has changed, and on any change of the other kinds."""
 
-    def take(self) -> Changes:
-        batch, self.current = self.current, Changes()
-        return batch
+    subjects: frozenset[Subject]
+    other_kinds: int
+
+    def __call__(self, changes: Changes) -> bool:
+        return bool(changes.kinds & self.other_kinds) or changes.may_concern(self.subjects)
+
+
+def interest(subjects: Iterable[Subject], other_kinds: int) -> Interest:
+    return Interest(frozenset(subjects), other_kinds)

@@ -1,41 +1,54 @@
 """Everything known about the cluster, in one place for the plugins to read."""
 
+from collections.abc import Callable
+
 from stowage.model.meta import Kind, Record
 from stowage.model.node import NODES
 from stowage.model.pod import Pod
 from stowage.model.workloads import NAMESPACES
-from stowage.state.changes import Change, Journal
 from stowage.state.devices import Devices
+from stowage.state.earmarks import Earmarks
+from stowage.state.feed import Feed
 from stowage.state.namespaces import Namespaces
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 from stowage.state.nominations import Nominations
 from stowage.state.pods import Pods
+from stowage.state.promised_room import PromisedRoom
 from stowage.state.replicas import Replicas
 from stowage.state.shapes import Shapes
 from stowage.state.storage import Storage
 from stowage.state.stranding import Stranding
 from stowage.state.supply import Supply
-from stowage.state.table import Store
+from stowage.state.table import Store, Table
 from stowage.state.workloads import Workloads
 
 
 class Cluster:
     def __init__(self) -> None:
-        self.journal = Journal()
-        self.nodes = Nodes(self.journal)
+        self.feed = feed = Feed()
+        self.damaged = False
+        """An update failed half way, so the parts below may disagree. The state must be built again."""
+        self.nodes = Nodes(feed)
         self.matching = NodeMatching(self.nodes)
-        self.namespaces = Namespaces(self._namespaces_changed)
-        self.pods = Pods(self.nodes, self.namespaces, self.journal)
-        self.pending: dict[str, Pod] = {}
+        self.namespaces = Namespaces(feed)
+        self.pods = Pods(self.nodes, self.namespaces, feed)
+        self.pending: Table[Pod] = Table(feed.pending_changed.publish)
         """Every unbound pod, whichever scheduler it names, as the watch last showed it."""
-        self.nominations = Nominations(self.nodes, self.journal)
-        self.workloads = Workloads(self.journal)
-        self.storage = Storage(self.nodes, self.matching, self.pods, self.journal)
-        self.devices = Devices(self.nodes, self.matching, self.pods, self.journal)
-        self.replicas = Replicas(self.nodes, self.pods)
+        self.working_policies: set[str] = set()
+        """The scheduler names whose pods we can judge."""
+        self.daemon_room = PromisedRoom(self.nodes, feed)
+        """Pending DaemonSet pods, each on the one node that it is meant for."""
+        self.earmarks = Earmarks(feed)
+        self.nominations = Nominations(
+            self.nodes, feed, self.earmarks, self.daemon_room, self.working_policies
+        )
+        self.workloads = Workloads(feed)
+        self.storage = Storage(self.nodes, self.matching, feed)
+        self.devices = Devices(self.nodes, self.matching, feed)
+        self.replicas = Replicas(self.nodes, feed)
         self.supply = Supply(self.nodes, self.devices)
-        self.shapes = Shapes(self.pods, self.supply)
+        self.shapes = Shapes(self.pods, self.supply, feed)
         self.stranding = Stranding(self.nodes, self.supply, self.shapes)
         self.stores: dict[Kind[Record], Store] = {
             NODES: self.nodes,
@@ -46,7 +59,10 @@ class Cluster:
         }
         """For every kind but pods and policies, which pass through the engine."""
 
-    def _namespaces_changed(self) -> None:
-        self.pods.census.namespaces_changed()
-        self.nominations.forget_sums()
-        self.journal.current.note(Change.NAMESPACE)
+    def update(self, change: Callable[[], object]) -> None:
+        """Make a change that has several steps. If it fails, the state counts as damaged."""
+        try:
+            change()
+        except Exception:
+            self.damaged = True
+            raise

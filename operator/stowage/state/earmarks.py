@@ -1,28 +1,35 @@
-"""The claims, volumes and devices that nominated pods will need, kept from pods of equal or lower priority.
+"""The claims, volumes and devices that our nominated pods will need once their victims have left.
 
-The stores count the earmarks that bind one pod at a time, and `show` changes over from the last pod to the
-next. An earmark is never written, and is chosen again whenever something that it rests on changes.
+kube-scheduler keeps only a nominated pod's room. Another pod can then take the volume or device that it
+needs, and its victims are evicted in vain. So we earmark those too: the stores count an earmarked thing as
+taken.
+
+Like the room, it is kept only from pods of equal or lower priority. To judge a pod, a short transaction lifts
+its own earmarks and those of the pods that it outranks. An earmark is never written to the API server, and is
+chosen again whenever something that it rests on changes.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple, Protocol, TypeVar
 
 from stowage.model.pod import Pod
+from stowage.state.changes import Changed, Subject
+from stowage.state.feed import Feed
 
 _K = TypeVar("_K", bound=Hashable)
 
 
 class Earmark(Protocol):
-    """Equal to another that keeps the same things."""
+    """What one plugin keeps for one nominated pod. Equal to another that keeps the same things."""
 
-    def subjects(self) -> Iterable[Hashable]:
-        """What it rests on, as its store names that to `Earmarks.disturb`."""
+    def subjects(self) -> Iterable[Subject]:
+        """What it rests on. If one of these changes, it is chosen again."""
 
-    def taken(self) -> Iterable[Hashable]:
+    def taken(self) -> Iterable[Subject]:
         """Those of its subjects that it leaves less of for others."""
 
     def count(self, sign: int) -> None:
-        """Put it in force or lift it, and wake nobody."""
+        """Have the stores count it as taken, or with -1 no longer. This wakes no pod."""
 
     def announce(self) -> None:
         """It has ended: wake the pods that it may have kept waiting."""
@@ -32,99 +39,93 @@ class Earmark(Protocol):
 
 
 class Holders(dict[str, int]):
-    """How many of the earmarks in force keep each thing."""
+    """How many earmarks keep each thing."""
 
     def add(self, name: str, sign: int) -> None:
         if count := self.pop(name, 0) + sign:
             self[name] = count
 
 
-class _Holding(NamedTuple):
+class PodEarmarks(NamedTuple):
     priority: int
     earmarks: tuple[Earmark, ...]
-    subjects: frozenset[Hashable]
-    """As they were when it was chosen."""
+    subjects: frozenset[Subject]
+    """As they were when the earmarks were chosen."""
 
 
 class Earmarks:
-    def __init__(self) -> None:
-        self.choose: Callable[[str], tuple[Earmark, ...]] = lambda key: ()
-        """Picks a nominated pod's earmarks from what it is shown."""
+    def __init__(self, feed: Feed) -> None:
+        self.by_pod: dict[str, PodEarmarks] = {}
         self.stale: dict[str, int] = {}
-        """The pods that `refresh` must choose for, with their priorities."""
-        self._holdings: dict[str, _Holding] = {}
+        """The nominated pods for which the engine must choose, with their priorities."""
         self._by_priority: dict[int, dict[str, None]] = {}
-        self._by_subject: dict[Hashable, dict[str, None]] = {}
-        self._in_force: set[str] = set()
-        self._viewer = 0, ""
+        self._by_subject: dict[Subject, dict[str, None]] = {}
+        self._lifted: set[str] = set()
+        feed.changed.react(self._changed)
 
-    def renew(self, pod: Pod) -> None:
+    def choose_again(self, pod: Pod) -> None:
         self.stale[pod.key] = pod.priority
+
+    def choose(self, pod: Pod, earmarks: tuple[Earmark, ...]) -> None:
+        """Keep these for the pod. Pods of lower priority that had the same things must choose again."""
+        subjects = frozenset(subject for each in earmarks for subject in each.subjects())
+        chosen = PodEarmarks(pod.priority, earmarks, subjects) if earmarks else None
+        if chosen == self.by_pod.get(pod.key):
+            return
+        self.drop(pod.key)
+        if chosen:
+            for subject in (subject for each in earmarks for subject in each.taken()):
+                self._mark_stale(subject, below=pod.priority)
+            self.restore(pod.key, chosen)
+
+    def restore(self, key: str, chosen: PodEarmarks) -> None:
+        """Keep these for a pod that has none, such as those that `drop` has just taken from it."""
+        self.by_pod[key] = chosen
+        self._by_priority.setdefault(chosen.priority, {})[key] = None
+        for subject in chosen.subjects:
+            self._by_subject.setdefault(subject, {})[key] = None
+        _count(chosen, 1)
 
     def drop(self, key: str) -> None:
         self.stale.pop(key, None)
-        self._replace(key, None)
-
-    def disturb(self, subject: Hashable, below: float = float("inf")) -> None:
-        for key in self._by_subject.get(subject, ()):
-            if (priority := self._holdings[key].priority) < below:
-                self.stale[key] = priority
-
-    def refresh(self) -> None:
-        while self.stale:
-            for key in sorted(self.stale, key=self.stale.__getitem__, reverse=True):
-                priority = self.stale.pop(key)
-                self._look(priority, key)
-                earmarks = self.choose(key)
-                subjects = frozenset(subject for each in earmarks for subject in each.subjects())
-                self._replace(key, _Holding(priority, earmarks, subjects) if earmarks else None)
-
-    def show(self, pod: Pod) -> None:
-        """Put in force the earmarks of the other pods that rank with or above this one, and no others."""
-        self.refresh()
-        self._look(pod.priority, pod.key)
-
-    def _look(self, priority: int, key: str) -> None:
-        (last_priority, last_key), self._viewer = self._viewer, (priority, key)
-        if priority != last_priority:
-            low, high = sorted((priority, last_priority))
-            for level, keys in self._by_priority.items():
-                for each in keys if low <= level < high else ():
-                    self._settle(each)
-        for each in last_key, key:
-            if each in self._holdings:
-                self._settle(each)
-
-    def _settle(self, key: str) -> None:
-        priority, viewer = self._viewer
-        self._enforce(key, self._holdings[key].priority >= priority and key != viewer)
-
-    def _enforce(self, key: str, binding: bool) -> None:
-        if binding != (key in self._in_force):
-            self._in_force ^= {key}
-            for earmark in self._holdings[key].earmarks:
-                earmark.count(1 if binding else -1)
-
-    def _replace(self, key: str, new: _Holding | None) -> None:
-        old = self._holdings.get(key)
-        if old == new:
-            return
-        if old:
-            self._enforce(key, False)
-            del self._holdings[key]
+        if old := self.by_pod.pop(key, None):
+            _count(old, -1)
             _unlist(self._by_priority, old.priority, key)
             for subject in old.subjects:
                 _unlist(self._by_subject, subject, key)
             for earmark in old.earmarks:
                 earmark.announce()
-        if new:
-            self._holdings[key] = new
-            self._by_priority.setdefault(new.priority, {})[key] = None
-            for earmark in new.earmarks:
-                for subject in earmark.taken():
-                    self.disturb(subject, below=new.priority)
-            for subject in new.subjects:
-                self._by_subject.setdefault(subject, {})[key] = None
+
+    def yielding_to(self, pod: Pod) -> list[str]:
+        """The pods whose earmarks are counted, and are not to be kept from this pod."""
+        keys = [key for level, keys in self._by_priority.items() if level < pod.priority for key in keys]
+        if pod.key in self.by_pod:
+            keys.append(pod.key)
+        return [key for key in dict.fromkeys(keys) if key not in self._lifted]
+
+    def lift(self, keys: list[str]) -> None:
+        self._lifted.update(keys)
+        for key in keys:
+            _count(self.by_pod[key], -1)
+
+    def reinstate(self, keys: list[str]) -> None:
+        self._lifted.difference_update(keys)
+        for key in keys:
+            _count(self.by_pod[key], 1)
+
+    def _changed(self, change: Changed) -> None:
+        if change.subject:
+            self._mark_stale(change.subject)
+
+    def _mark_stale(self, subject: Subject, below: float = float("inf")) -> None:
+        for key in self._by_subject.get(subject, ()):
+            if (priority := self.by_pod[key].priority) < below:
+                self.stale[key] = priority
+
+
+def _count(chosen: PodEarmarks, sign: int) -> None:
+    for earmark in chosen.earmarks:
+        earmark.count(sign)
 
 
 def _unlist(index: dict[_K, dict[str, None]], under: _K, key: str) -> None:

@@ -1,16 +1,19 @@
 """Namespaces' labels, and so whether a query takes in a pod."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from stowage.model.topology import PodQuery
 from stowage.model.workloads import Namespace
+from stowage.state.changes import Change
+from stowage.state.feed import Feed
 from stowage.state.table import Table
 
 
 class Namespaces(Table[Namespace]):
-    def __init__(self, relabelled: Callable[[], None]) -> None:
+    def __init__(self, feed: Feed) -> None:
         def changed(old: Namespace | None, new: Namespace | None) -> None:
-            relabelled()
+            feed.namespaces_changed.publish()
+            feed.note(Change.NAMESPACE)
 
         super().__init__(changed)
 

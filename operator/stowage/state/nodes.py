@@ -18,12 +18,15 @@ from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.model.quantity import Amounts
 from stowage.state.arrays import Floats, Ints, Mask, clamp
-from stowage.state.changes import Change, Journal
+from stowage.state.changes import Change, Changed
+from stowage.state.feed import Feed
 from stowage.state.images import Images
 from stowage.state.interned import Interned
 
 _MAX_COLUMNS = 128
-_traits = attrgetter("labels", "taints", "unschedulable", "avoided", "declared_features")
+_HANDLED_APART = ("key", "uid", "resource_version", "stated_taints", "allocatable", "images")
+_traits = attrgetter(*(field for field in Node.__struct_fields__ if field not in _HANDLED_APART))
+"""Any column or memo may rest on these. A new field of `Node` is among them unless it is listed above."""
 F = TypeVar("F", bound=Callable[..., Any])
 V = TypeVar("V", bound=Hashable)
 
@@ -71,14 +74,14 @@ class Resource:
 
 
 class Nodes:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, feed: Feed) -> None:
         self.slots: list[Slot] = []
         self.rows: dict[str, int] = {}
         self.present: Mask = np.zeros(0, dtype=np.bool_)
         """The rows that have a node."""
         self.count = 0
         self.images = Images()
-        self._journal = journal
+        self._feed = feed
         self._spare: list[int] = []
         self._label_keys: Counter[str] = Counter()
         self._resources: dict[str, Resource] = {}
@@ -163,7 +166,7 @@ class Nodes:
                 columns.copy_row(row, slot)
 
     def _replace(self, row: int, old: Node | None, new: Node | None) -> None:
-        slot, changes = self.slots[row], self._journal.current
+        slot = self.slots[row]
         slot.node = new
         self.present[row] = new is not None
         self.count += (new is not None) - (old is not None)
@@ -176,15 +179,16 @@ class Nodes:
                 self._label_keys[key] -= 1
                 if not self._label_keys[key]:
                     del self._label_keys[key]
-            changes.note(Change.NODE if old else Change.NODE | Change.NODE_ADDED)
+            self._feed.note(Change.NODE if old else Change.NODE | Change.NODE_ADDED)
         if resized:
             for columns in self._resources.values():
                 columns.copy_row(row, slot)
-            changes.note_room(row)
+            self._feed.changed.publish(Changed(Change.ROOM, roomier=row))
         if retagged or resized:
             for column, read in self._columns.values():
                 column.set(row, read(new) if new else None)
             self._forget()
+        self._feed.node_changed.publish(slot.name)
 
     def _grow(self) -> None:
         size, extra = len(self.slots), len(self.slots) // 16 + 8

@@ -5,14 +5,14 @@ been made. That is how kube-scheduler treats both nominated pods and the victims
 that honours an overlay serves both, and the state itself is never changed for a question.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.topology import PodTerm
-from stowage.state.arrays import LIMIT, Ints
+from stowage.state.arrays import LIMIT, Ints, clamp
 
 Measure = Callable[[Pod], int]
 """Overlays cache by measure, so it must be hashable and equal for equal questions, such as a `Value`."""
@@ -37,7 +37,29 @@ class Overlay(Protocol):
         """The required anti-affinity terms of the pods that are added."""
 
 
-class Both:
+class Without:
+    """Takes the given pods off one row."""
+
+    def __init__(self, size: int, row: int, pods: Sequence[Pod]) -> None:
+        self._size, self._row, self._pods = size, row, pods
+
+    def total(self, measure: Measure) -> Ints:
+        column = np.zeros(self._size, dtype=np.int64)
+        column[self._row] = clamp(-sum(map(measure, self._pods)))
+        return column
+
+    def pods(self, rows: list[int]) -> Iterable[tuple[int, Pod, int]]:
+        return [(self._row, pod, -1) for pod in self._pods] if self._row in rows else ()
+
+    def repelling_terms(self) -> Iterable[PodTerm]:
+        return ()
+
+
+def both(first: Overlay | None, second: Overlay | None) -> Overlay | None:
+    return _Both(first, second) if first and second else first or second
+
+
+class _Both:
     """Two overlays at once."""
 
     def __init__(self, first: Overlay, second: Overlay) -> None:

@@ -1,26 +1,25 @@
 """The pods that hold room on a node, bound or only assumed, and the indexes over them."""
 
 from collections import Counter
-from collections.abc import Callable
 from operator import attrgetter
 
 from stowage.model.pod import Pod
 from stowage.state.carried_terms import CarriedTerms
 from stowage.state.census import Census
-from stowage.state.changes import Change, Journal
+from stowage.state.changes import Change, Changed
+from stowage.state.feed import Feed
 from stowage.state.namespaces import Namespaces
 from stowage.state.nodes import Nodes
 from stowage.state.tally import Tallies
 
-Observer = Callable[[int, Pod, int], None]
-"""Called with a row, a pod, and 1 as the pod comes or -1 as it goes. An update is one of each."""
-
-_identity = attrgetter("uid", "node_name", "labels", "terminating", "volumes", "claims")
+SEEN_BY_OTHERS = ("uid", "node_name", "labels", "terminating", "rules", "volumes", "claims")
+"""The fields of a placed pod, beside its demand, that can change another pod's verdict."""
+_seen_by_others = attrgetter(*SEEN_BY_OTHERS)
 
 
 class Pods:
-    def __init__(self, nodes: Nodes, namespaces: Namespaces, journal: Journal) -> None:
-        self._nodes, self._journal = nodes, journal
+    def __init__(self, nodes: Nodes, namespaces: Namespaces, feed: Feed) -> None:
+        self._nodes, self._feed = nodes, feed
         self.placed: dict[str, Pod] = {}
         self.census = Census(namespaces)
         self.repelling = CarriedTerms(namespaces)
@@ -31,26 +30,25 @@ class Pods:
         self.ports: dict[tuple[str, int], Tallies[str]] = {}
         """By protocol and number, then by address."""
         self.priorities: Counter[int] = Counter()
-        self.observers: list[Observer] = []
-        """Indexes that live elsewhere. They register before any pod arrives."""
+        feed.namespaces_changed.follow(self.census.namespaces_changed)
 
     def put(self, pod: Pod) -> None:
         old = self.placed.get(pod.key)
         if old == pod:
             return
-        row, changes = self._nodes.hold(pod.node_name), self._journal.current
+        row = self._nodes.hold(pod.node_name)
         if old:
             old_row = self._remove(old)
-            if _identity(old) != _identity(pod):
+            if _seen_by_others(old) != _seen_by_others(pod):
                 self._note_left(old_row, old)
             elif any(
                 amount > pod.demand.requests.get(name, 0) for name, amount in old.demand.requests.items()
             ):
-                changes.note_room(row)
+                self._feed.changed.publish(Changed(Change.ROOM, roomier=row))
         self.placed[pod.key] = self._nodes.slots[row].pods[pod.key] = pod
         self._account(row, pod, 1)
-        if not old or _identity(old) != _identity(pod):
-            changes.note_pod(Change.POD_PLACED, pod.labels)
+        if not old or _seen_by_others(old) != _seen_by_others(pod):
+            self._feed.changed.publish(Changed(Change.POD_PLACED, labels=pod.labels))
 
     def drop(self, key: str) -> None:
         if old := self.placed.get(key):
@@ -60,8 +58,7 @@ class Pods:
         return min(self.priorities, default=pod.priority) < pod.priority
 
     def _note_left(self, row: int, pod: Pod) -> None:
-        self._journal.current.note_room(row)
-        self._journal.current.note_pod(Change.POD_LEFT, pod.labels)
+        self._feed.changed.publish(Changed(Change.ROOM | Change.POD_LEFT, None, row, pod.labels))
 
     def _remove(self, pod: Pod) -> int:
         row = self._nodes.rows[pod.node_name]
@@ -84,5 +81,4 @@ class Pods:
             addresses.add(port.address, row, sign)
             if not addresses:
                 del self.ports[port.protocol, port.number]
-        for observer in self.observers:
-            observer(row, pod, sign)
+        self._feed.pod_counted.publish(row, pod, sign)

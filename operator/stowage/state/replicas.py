@@ -8,8 +8,8 @@ import numpy as np
 from stowage.model.pod import Pod
 from stowage.model.workloads import CONTROLLERS
 from stowage.state.arrays import Ints, Mask
+from stowage.state.feed import Feed
 from stowage.state.nodes import Nodes
-from stowage.state.pods import Pods
 from stowage.state.tally import Tallies, Tally
 
 _REPLICATING = frozenset(kind.name for kind in CONTROLLERS)
@@ -25,11 +25,11 @@ def _service(pod: Pod) -> _Service | None:
 
 
 class Replicas:
-    def __init__(self, nodes: Nodes, pods: Pods) -> None:
+    def __init__(self, nodes: Nodes, feed: Feed) -> None:
         self._nodes = nodes
         self._placed: Tallies[_Service] = Tallies()
         self._tenants: Ints = np.zeros(0, dtype=np.int64)
-        pods.observers.append(self._count)
+        feed.pod_counted.follow(self._count)
 
     def of(self, pod: Pod) -> Tally | None:
         """The live pods of this one's ReplicaSet, StatefulSet or ReplicationController, if any are placed."""

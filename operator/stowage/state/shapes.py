@@ -12,6 +12,7 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.state.arrays import Floats
+from stowage.state.feed import Feed
 from stowage.state.pods import Pods
 from stowage.state.supply import Supply, is_countable
 
@@ -73,7 +74,7 @@ class Table:
 
 
 class Shapes:
-    def __init__(self, pods: Pods, supply: Supply) -> None:
+    def __init__(self, pods: Pods, supply: Supply, feed: Feed) -> None:
         self._pods, self._supply = pods, supply
         self._tables: dict[str, Table] = {}
         self._counted: dict[str, Mapping[str, int]] = {}
@@ -81,7 +82,8 @@ class Shapes:
         """Pods with claims, which are read only when needed because a claim may arrive after its pod."""
         self._unresolved: dict[str, Pod] = {}
         """Those whose claims then named no device. One is read again each time."""
-        pods.observers.append(self._placed)
+        feed.pod_counted.react(self._placed)
+        feed.pending_changed.react(self._pending_changed)
 
     def tables(self) -> Mapping[str, Table]:
         """By the extended resource or device class that the shapes want."""
@@ -104,14 +106,12 @@ class Shapes:
         else:
             self._count(pod.key, pod.demand.requests)
 
-    def pending(self, pod: Pod) -> None:
+    def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
         """An unbound pod counts only if its status shows that some scheduler has tried it."""
-        if pod.not_scheduled and pod.not_scheduled.reason == "Unschedulable":
-            self.tried(pod)
-
-    def no_longer_pending(self, key: str) -> None:
-        if key not in self._pods.placed:
-            self._forget(key)
+        if new and new.not_scheduled and new.not_scheduled.reason == "Unschedulable":
+            self.tried(new)
+        elif old and not new and old.key not in self._pods.placed:
+            self._forget(old.key)
 
     def _placed(self, row: int, pod: Pod, sign: int) -> None:
         if sign > 0:

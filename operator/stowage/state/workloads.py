@@ -1,7 +1,5 @@
 """The Services, controllers, disruption budgets and quotas that apply to a pod."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from stowage.model.budgets import BUDGETS, Budget
@@ -12,17 +10,17 @@ from stowage.model.quotas import QUOTAS, Quota
 from stowage.model.selectors import EVERYTHING, Selector
 from stowage.model.topology import PodQuery
 from stowage.model.workloads import CONTROLLERS, SERVICES, Controller, Service
-from stowage.state.changes import Change, Journal
+from stowage.state.changes import Change
+from stowage.state.feed import Feed
 from stowage.state.query_index import QueryIndex
 from stowage.state.table import Store, Table
 
 
 class Workloads:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
         self._services: QueryIndex[Service] = QueryIndex()
         self._budgets: QueryIndex[Budget] = QueryIndex()
-        self.budget_observers: list[Callable[[Budget | None, Budget | None], None]] = []
         self._controllers: dict[tuple[str, str], Table[Controller]] = {
             (kind.api_version, kind.name): Table(self._controller_changed) for kind in CONTROLLERS
         }
@@ -30,7 +28,7 @@ class Workloads:
         self._quotas: dict[str, dict[str, Quota]] = {}
         """By namespace, and then by key."""
         self.stores: dict[Kind[Record], Store] = {
-            SERVICES: Table(partial(self._reindex, self._services, Change.WORKLOAD)),
+            SERVICES: Table(self._service_changed),
             BUDGETS: Table(self._budget_changed),
             DEPLOYMENTS: self.deployments,
             QUOTAS: Table(self._quota_changed),
@@ -76,7 +74,6 @@ class Workloads:
     def _reindex(
         self,
         index: QueryIndex[Any],
-        change: Change,
         old: Service | Budget | None,
         new: Service | Budget | None,
     ) -> None:
@@ -84,12 +81,14 @@ class Workloads:
             index.discard(old)
         if new and new.selector.requirements:
             index.add(new, PodQuery(new.selector, frozenset([new.key.partition("/")[0]])))
-        self._journal.current.note(change)
+
+    def _service_changed(self, old: Service | None, new: Service | None) -> None:
+        self._reindex(self._services, old, new)
+        self._feed.note(Change.WORKLOAD)
 
     def _budget_changed(self, old: Budget | None, new: Budget | None) -> None:
-        self._reindex(self._budgets, Change.BUDGET, old, new)
-        for observer in self.budget_observers:
-            observer(old, new)
+        self._reindex(self._budgets, old, new)
+        self._feed.budget_changed.publish(old, new)
 
     def _quota_changed(self, old: Quota | None, new: Quota | None) -> None:
         if new:
@@ -101,4 +100,4 @@ class Workloads:
 
     def _controller_changed(self, old: Controller | None, new: Controller | None) -> None:
         if not old or not new or old.selector != new.selector:
-            self._journal.current.note(Change.WORKLOAD)
+            self._feed.note(Change.WORKLOAD)

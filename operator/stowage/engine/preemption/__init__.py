@@ -1,7 +1,17 @@
-"""Making room for a pod by evicting pods of lower priority."""
+"""Making room for a pod by evicting pods of lower priority: kube-scheduler's DefaultPreemption.
 
-from stowage.engine.preemption.planner import Outlook
+| File | Job |
+|---|---|
+| `evaluator.py` | Decides whether the pod may preempt, and where. It changes nothing |
+| `search.py` | Chooses the victims and the node, by asking the ordinary filters |
+| `lineup.py`, `removal.py` | Each node's pods in order of eviction, and the overlay that takes them off |
+| `preemption.py` | Acts on the evaluation: nominates the pod, starts the evictions, recovers from refusals |
+| `eviction.py`, `requests.py` | Marks and deletes the victims |
+| `victims.py`, `preemptor.py` | What we remember of victims and of preemptors that the watch does not show |
+"""
+
+from stowage.engine.preemption.evaluator import Evaluation
 from stowage.engine.preemption.preemption import Preemption
-from stowage.engine.preemption.search import Plan
+from stowage.engine.preemption.search import EvictionPlan
 
-__all__ = ["Outlook", "Plan", "Preemption"]
+__all__ = ["Evaluation", "EvictionPlan", "Preemption"]

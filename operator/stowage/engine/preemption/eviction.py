@@ -5,14 +5,15 @@ from typing import Any
 
 from stowage.engine.placements import Placements
 from stowage.engine.preemption import requests
-from stowage.engine.preemption.ledger import Ledger, identity
-from stowage.engine.preemption.search import Plan
+from stowage.engine.preemption.search import EvictionPlan
+from stowage.engine.preemption.victims import Victims, identity
 from stowage.model.pod import Pod
 from stowage.model.writes import Reply, Write
 from stowage.plugins.steps import Note, Step, Task, Until, send
 from stowage.state.cluster import Cluster
 
 _BINDING_PATIENCE = 30.0
+_WATCH_PATIENCE = 30.0
 _UNMARK_ATTEMPTS = 20
 
 
@@ -27,13 +28,13 @@ class Eviction:
         self,
         cluster: Cluster,
         placements: Placements,
-        ledger: Ledger,
+        victims: Victims,
         pod: Pod,
-        plan: Plan,
+        plan: EvictionPlan,
         wanted: Callable[[], bool],
     ) -> None:
         """`wanted` says whether the preemptor is still waiting for this room."""
-        self._cluster, self._placements, self._ledger = cluster, placements, ledger
+        self._cluster, self._placements, self._victims = cluster, placements, victims
         self._pod, self._plan, self._wanted = pod, plan, wanted
         self.left = list(plan.victims)
         """The victims that have not been dealt with. The least important goes first."""
@@ -47,16 +48,35 @@ class Eviction:
         while self.left and self._wanted() and (yield from self._evict(self.left[-1])):
             self.left.pop()
 
+    def await_departure(self, deleted: tuple[Pod, ...]) -> Generator[Step, Any, bool]:
+        """Wait for the watch to show the deleted victims leaving. Returns whether it has.
+
+        Either the watch is slow, or the deletion was lost, as when etcd is restored from a backup. We cannot
+        tell which. Deleting again cures the second case and does nothing in the first.
+        """
+        try:
+            while not (yield Until(lambda: not any(map(self.stays, deleted)), _WATCH_PATIENCE)):
+                for victim in filter(self.stays, deleted):
+                    if not self._wanted():
+                        return False
+                    yield from self._ask(victim, requests.mark(victim, self._pod.scheduler_name))
+                    if self._wanted() and self.stays(victim):
+                        yield from self._ask(victim, requests.delete(victim))
+        except Refused:
+            return False
+        return True
+
     def _evict(self, victim: Pod) -> Generator[Step, Any, bool]:
         """Returns whether the victim is gone or going."""
         if self.stays(victim) and self._placements.recall(victim.key):
-            self._ledger.forget(victim)
+            self._victims.forget(victim)
             yield self._note(victim)
             return True
         # If its binding fails, the room comes free and the pod need not die.
-        yield Until(lambda: victim.key not in self._placements, _BINDING_PATIENCE)
+        while victim.key in self._placements and self.stays(victim) and self._wanted():
+            yield Until(lambda: victim.key not in self._placements or not self._wanted(), _BINDING_PATIENCE)
         if not self.stays(victim):
-            self._ledger.forget(victim)
+            self._victims.forget(victim)
             return True
         if not self._wanted():
             return False
@@ -86,6 +106,7 @@ class Eviction:
             yield from send(requests.unmark(victim), _UNMARK_ATTEMPTS)
 
     def stays(self, victim: Pod) -> bool:
+        """Whether the watch shows the victim still on its node, and not terminating."""
         now = self._cluster.pods.placed.get(victim.key)
         return bool(
             now

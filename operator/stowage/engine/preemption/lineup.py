@@ -14,9 +14,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from stowage.engine.preemption.ledger import Fate, Ledger
+from stowage.engine.preemption.victims import Fate, Victims
 from stowage.model.pod import Pod
-from stowage.plugins.counting import Matching
 from stowage.state.arrays import LIMIT, Floats, Ints, Mask, clamp
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Located, Measure
@@ -38,15 +37,14 @@ def importance(pod: Pod) -> tuple[int, float, str]:
 
 
 class Lineup:
-    def __init__(self, cluster: Cluster, ledger: Ledger, schedulers: frozenset[str] | None) -> None:
+    def __init__(self, cluster: Cluster, victims: Victims, schedulers: frozenset[str] | None) -> None:
         """With `schedulers`, only their pods may be evicted."""
-        self._cluster, self._ledger, self.schedulers = cluster, ledger, schedulers
+        self._cluster, self._victims, self.schedulers = cluster, victims, schedulers
         self.pods: dict[int, list[Pod]] = {}
         self._touched: set[int] = set()
         self._outranked_by = 0
         self._sums: dict[Measure, tuple[Ints, Ints]] = {}
         """The running sums by seat, and by row the edition that they were made from."""
-        self._measures_version = cluster.nominations.measures_version
 
         self.first_seat: Ints = np.zeros(0, dtype=np.int64)
         self.leaving: Ints = np.zeros(0, dtype=np.int64)
@@ -67,13 +65,13 @@ class Lineup:
     def touch(self, rows: Iterable[int]) -> None:
         self._touched.update(rows)
 
+    def forget_sums(self) -> None:
+        self._sums.clear()
+
     def prepare(self, priority: int, among: Mask) -> None:
         """Bring some rows up to date for a preemptor of this priority."""
         if len(among) > len(self._fresh):
             self._add_rows(len(among) - len(self._fresh))
-        if self._measures_version != self._cluster.nominations.measures_version:
-            self._measures_version = self._cluster.nominations.measures_version
-            self._sums.clear()
         self._fresh[list(self._touched)] = False
         self._touched.clear()
         if priority != self._outranked_by:
@@ -102,10 +100,7 @@ class Lineup:
     def _known_zero(self, measure: Measure) -> Ints:
         """The editions for new sums: current on the rows where it is known that no pod counts."""
         editions = self._edition.copy()
-        if isinstance(measure, Matching):
-            editions[measure.census.count(measure.match).rows] = 0
-        else:
-            editions[list(measure.rows()) if isinstance(measure, Located) else slice(None)] = 0
+        editions[list(measure.rows()) if isinstance(measure, Located) else slice(None)] = 0
         return editions
 
     def _arrange(self, row: int) -> None:
@@ -133,7 +128,7 @@ class Lineup:
         others: list[Pod] = []
         plain = True
         for pod in sorted(self._cluster.nodes.slots[row].pods.values(), key=importance):
-            fate = self._ledger.fate(row, pod)
+            fate = self._victims.fate(row, pod)
             if fate is Fate.STAYING:
                 if self.schedulers is None or pod.scheduler_name in self.schedulers:
                     (outranked if pod.priority < self._outranked_by else others).append(pod)
@@ -149,7 +144,7 @@ class Lineup:
         for pod in reversed(pods):
             for budget in self._cluster.workloads.budgets(pod):
                 if pod.name not in budget.disrupted:
-                    left[budget.key] = left.get(budget.key, self._ledger.allowed(budget)) - 1
+                    left[budget.key] = left.get(budget.key, self._victims.allowed(budget)) - 1
                     if left[budget.key] < 0:
                         protected[pod.key] = pod
         return bool(left), protected

@@ -1,25 +1,26 @@
-"""Acts on the planner's word: promises the room, starts the evictions, and picks up after those that fail."""
+"""Acts on an evaluation: nominates the pod, starts the evictions, and recovers from those that fail."""
 
 from collections.abc import Iterable
 
 from stowage.engine.cycle import Verdict
 from stowage.engine.diagnosis import Diagnosis
+from stowage.engine.effects import Effect, Preempting
 from stowage.engine.placements import Placements
 from stowage.engine.policies import Policies
 from stowage.engine.preemption import requests
-from stowage.engine.preemption.claims import Claim, Stake
+from stowage.engine.preemption.evaluator import SPARES_FOREIGN, Evaluation, Evaluator, remark
 from stowage.engine.preemption.eviction import Eviction, Refused
-from stowage.engine.preemption.ledger import Fate, identity
-from stowage.engine.preemption.planner import SPARES_FOREIGN, Outlook, Planner, remark
-from stowage.engine.preemption.search import Plan
+from stowage.engine.preemption.preemptor import Preemptor, Round
+from stowage.engine.preemption.search import EvictionPlan
+from stowage.engine.preemption.victims import Fate, identity
 from stowage.engine.queue import MAX_WAIT, Queue
 from stowage.engine.tasks import Tasks
-from stowage.model.pod import Pod
-from stowage.plugins.base import Hint, Remedy
+from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
+from stowage.plugins.base import Hint, PostFilterResult
 from stowage.plugins.steps import Observation, Sleep, Task, Until, send
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
-from stowage.state.nominations import Nomination
+from stowage.state.promised_room import Promise
 
 _NODE_CHANGES = Change.NODE | Change.ROOM | Change.POD_PLACED
 _ROLE = "stowage-preemption"
@@ -31,6 +32,8 @@ _MAX_REST = 60.0
 _SPARED_FOR = 300.0
 _MAX_CAUSE = 300
 """Characters of an admission webhook's message that are quoted on the pod."""
+_SPARES_OTHER_SCHEDULERS = Condition(SPARES_OTHER_SCHEDULERS, "True", "RoomRefilled", SPARES_FOREIGN)
+"""Tells a new leader what `Preemptor.spares_foreign` tells this one."""
 
 
 def _failure(reason: str) -> Observation:
@@ -43,151 +46,185 @@ def _observe(observations: list[Observation]) -> Task:
 
 class Preemption:
     def __init__(
-        self, cluster: Cluster, policies: Policies, queue: Queue, placements: Placements, tasks: Tasks
+        self,
+        cluster: Cluster,
+        policies: Policies,
+        queue: Queue,
+        placements: Placements,
+        tasks: Tasks,
+        outbox: list[Effect],
     ) -> None:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
-        self._planner = Planner(cluster, policies)
-        self._ledger = self._planner.ledger
-        self._claims: dict[str, Claim] = {}
+        self._outbox = outbox
+        self._evaluator = Evaluator(cluster, policies)
+        self._victims = self._evaluator.victims
+        self._preemptors: dict[str, Preemptor] = {}
         self._trusted = False
         """Whether the last delete went through."""
         self._forbidden: dict[str, set[str]] = {}
         """The namespaces in which we may not delete pods, each with the preemptors that this holds up."""
 
-    def consider(self, verdict: Verdict, diagnosis: Diagnosis) -> Outlook:
+    def consider(self, verdict: Verdict, diagnosis: Diagnosis) -> Evaluation:
         """What preemption would do for a pod that fits nowhere. Does none of it."""
-        return self._planner.consider(verdict, diagnosis, self._claims.get(verdict.pod.key) or Claim())
+        return self._evaluator.consider(
+            verdict, diagnosis, self._preemptors.get(verdict.pod.key) or Preemptor()
+        )
 
-    def remedy(self, verdict: Verdict, diagnosis: Diagnosis) -> Remedy:
+    def post_filter(self, verdict: Verdict, diagnosis: Diagnosis) -> PostFilterResult:
         pod = verdict.pod
-        self._ledger.expire(self._tasks.now)
+        self._victims.expire(self._tasks.now)
         self._give_up_on_stuck(pod)
-        outlook = self.consider(verdict, diagnosis)
+        evaluation = self.consider(verdict, diagnosis)
         observations = [Observation("scheduler_preemption_attempts_total")]
-        if outlook.spares_foreign and not self._claim(pod).spares_foreign:
-            self._claim(pod).spares_foreign = True
+        if evaluation.spares_foreign and not self._preemptor(pod).spares_foreign:
+            self._preemptor(pod).spares_foreign = True
             observations.append(_failure("refilled"))
-        remedy = self._act(pod, outlook)
-        return remedy._replace(tasks=(_observe(observations), *remedy.tasks))
+        result = self._act(pod, evaluation)
+        conditions = (_SPARES_OTHER_SCHEDULERS,) * evaluation.spares_foreign
+        return result._replace(tasks=(_observe(observations), *result.tasks), conditions=conditions)
 
     def forget(self, key: str) -> None:
         """The pod has been bound or deleted."""
-        self._claims.pop(key, None)
+        self._preemptors.pop(key, None)
 
-    def _act(self, pod: Pod, outlook: Outlook) -> Remedy:
-        plan = outlook.plan
+    def _act(self, pod: Pod, evaluation: Evaluation) -> PostFilterResult:
+        plan = evaluation.plan
         if plan is None:
-            self._unstake(pod.key)
+            self._end_round(pod.key)
             # As in kube-scheduler, a pod that may not preempt keeps a nomination that somebody else gave it.
-            return Remedy(
-                outlook.message, nominate="" if pod.may_preempt else None, triggers=outlook.triggers
+            return PostFilterResult(
+                evaluation.message, nominate="" if pod.may_preempt else None, triggers=evaluation.triggers
             )
         if plan.victims and (why := self._held_back(pod, plan)):
-            self._unstake(pod.key)
-            return Remedy(remark(why, SPARES_FOREIGN * outlook.spares_foreign), nominate="")
-        if not outlook.waiting or self._claim(pod).stake is None:
-            self._stake(pod, plan)
-        tasks = () if outlook.waiting else (self._carry_out(pod, plan),)
-        return Remedy(outlook.message, tasks, plan.node, ((_NODE_CHANGES, self._node_changed(plan.node)),))
+            self._end_round(pod.key)
+            return PostFilterResult(remark(why, SPARES_FOREIGN * evaluation.spares_foreign), nominate="")
+        if not evaluation.waiting or self._preemptor(pod).round is None:
+            self._begin_round(pod, plan)
+        tasks = () if evaluation.waiting else (self._carry_out(pod, plan),)
+        return PostFilterResult(
+            evaluation.message, tasks, plan.node, ((_NODE_CHANGES, self._node_changed(plan.node)),)
+        )
 
-    def _claim(self, pod: Pod) -> Claim:
-        return self._claims.setdefault(pod.key, Claim())
+    def _preemptor(self, pod: Pod) -> Preemptor:
+        return self._preemptors.setdefault(pod.key, Preemptor())
 
-    def _held_back(self, pod: Pod, plan: Plan) -> str:
+    def _held_back(self, pod: Pod, plan: EvictionPlan) -> str:
         """Why the pod may not evict for now, if so."""
         for namespace in (victim.namespace for victim in plan.victims):
             if namespace in self._forbidden:
                 self._forbidden[namespace].add(pod.key)
                 return f"Stowage may not delete pods in namespace {namespace}: it lacks the role {_ROLE}."
-        claim = self._claim(pod)
-        excess = claim.rounds - _PROMPT_ROUNDS
-        if excess >= 0 and self._tasks.now < claim.last_round + MAX_WAIT * 2**excess:
-            return f"paused, because {claim.rounds} rounds of evictions have not made this pod fit."
+        preemptor = self._preemptor(pod)
+        excess = preemptor.rounds - _PROMPT_ROUNDS
+        if excess >= 0 and self._tasks.now < preemptor.last_round + MAX_WAIT * 2**excess:
+            return f"paused, because {preemptor.rounds} rounds of evictions have not made this pod fit."
         return ""
 
-    def _stake(self, pod: Pod, plan: Plan) -> None:
-        claim, nodes, now = self._claim(pod), self._cluster.nodes, self._tasks.now
+    def _begin_round(self, pod: Pod, plan: EvictionPlan) -> None:
+        preemptor, nodes, now = self._preemptor(pod), self._cluster.nodes, self._tasks.now
         if plan.victims:
-            claim.rounds, claim.last_round = claim.rounds + 1, now
+            preemptor.rounds, preemptor.last_round = preemptor.rounds + 1, now
+            self._outbox.append(Preempting(pod, plan.node, plan.victims))
         residents = frozenset(map(identity, nodes.slots[nodes.rows[plan.node]].pods.values()))
-        foreign = any(map(self._planner.is_foreign, plan.victims + plan.leaving))
-        claim.stake, claim.refusal = Stake(plan.node, now, residents, foreign), ""
+        foreign = any(map(self._evaluator.is_foreign, plan.victims + plan.leaving))
+        preemptor.round, preemptor.refusal = Round(plan.node, now, residents, foreign), ""
         for victim in plan.victims:
-            self._ledger.doom(victim, now)
+            self._victims.choose(victim, now)
 
-    def _unstake(self, key: str) -> None:
-        if claim := self._claims.get(key):
-            claim.stake = None
+    def _end_round(self, key: str) -> None:
+        if preemptor := self._preemptors.get(key):
+            preemptor.round = None
 
     def _withdraw(self, key: str) -> None:
         """Take back a pod's promised room, and have it look again."""
-        if claim := self._claims.get(key):
-            claim.stake, claim.rounds = None, max(claim.rounds - 1, 0)
+        if preemptor := self._preemptors.get(key):
+            preemptor.round, preemptor.rounds = None, max(preemptor.rounds - 1, 0)
         self._cluster.nominations.clear(key)
         self._wake([key])
 
     def _give_up_on_stuck(self, pod: Pod) -> None:
         """Stop counting on pods that somebody else deleted long ago: a finalizer may hold them for ever."""
-        claim, nomination = self._claims.get(pod.key), self._cluster.nominations.by_pod.get(pod.key)
-        if claim and claim.stake and nomination and self._tasks.now >= claim.stake.since + MAX_WAIT:
+        preemptor, nomination = self._preemptors.get(pod.key), self._cluster.nominations.by_pod.get(pod.key)
+        if (
+            preemptor
+            and preemptor.round
+            and nomination
+            and self._tasks.now >= preemptor.round.since + MAX_WAIT
+        ):
             for other in self._cluster.nodes.slots[nomination.row].pods.values():
-                if self._ledger.fate(nomination.row, other) is Fate.TERMINATING and not other.preempted:
-                    self._ledger.spare(other)
+                if self._victims.fate(nomination.row, other) is Fate.TERMINATING and not other.preempted:
+                    self._victims.spare(other)
 
     def _node_changed(self, name: str) -> Hint:
-        """Wakes a nominated pod when its node changes, or a pod comes to it or has left it."""
-        slot = self._cluster.nodes.slots[self._cluster.nodes.rows[name]]
+        """Wakes a nominated pod when its node changes, a pod comes or goes, or one stops leaving."""
+        row = self._cluster.nodes.rows[name]
+        slot = self._cluster.nodes.slots[row]
         node, residents = slot.node, set(map(identity, slot.pods.values()))
+        leaving = [key for key, pod in slot.pods.items() if self._victims.fate(row, pod) is not Fate.STAYING]
 
         def changed(changes: Changes) -> bool:
-            return slot.node != node or set(map(identity, slot.pods.values())) != residents
+            return (
+                slot.node != node
+                or set(map(identity, slot.pods.values())) != residents
+                or any(self._victims.fate(row, slot.pods[key]) is Fate.STAYING for key in leaving)
+            )
 
         return changed
 
-    def _carry_out(self, pod: Pod, plan: Plan) -> Task:
-        claim, nominations = self._claim(pod), self._cluster.nominations
-        stake = claim.stake
+    def _carry_out(self, pod: Pod, plan: EvictionPlan) -> Task:
+        preemptor, nominations = self._preemptor(pod), self._cluster.nominations
+        this_round = preemptor.round
 
         def wanted() -> bool:
-            return claim.stake is stake and nominations.node_of(pod.key) == plan.node
+            return preemptor.round is this_round and nominations.node_of(pod.key) == plan.node
 
-        eviction = Eviction(self._cluster, self._placements, self._ledger, pod, plan, wanted)
+        eviction = Eviction(self._cluster, self._placements, self._victims, pod, plan, wanted)
         try:
             yield from eviction.run(trusted=self._trusted)
         except Refused as refused:
+            self._tasks.start(self._await_departure(plan, eviction), pod)
             if wanted():
                 self._withdraw(pod.key)
             self._call_off(plan, eviction.left)
-            yield from self._recover(pod, claim, refused)
+            yield from self._recover(pod, preemptor, refused)
             return
+        self._tasks.start(self._await_departure(plan, eviction), pod)
         self._trusted |= eviction.deleted > 0
         if eviction.left:
             self._call_off(plan, eviction.left)
             return
         if plan.victims:
             yield Observation("scheduler_preemption_victims", len(plan.victims))
-        if any(each.priority < pod.priority for each in self._nominees(plan.node).values()):
+        if any(each.pod.priority < pod.priority for each in self._nominees(plan.node).values()):
             # To displace them sooner would call off the evictions that this pod counts on.
             yield Until(lambda: not (wanted() and any(map(eviction.stays, plan.leaving))), _DISPLACE_PATIENCE)
         if wanted():
             self._displace(pod, plan.node)
 
-    def _call_off(self, plan: Plan, victims: list[Pod]) -> None:
+    def _await_departure(self, plan: EvictionPlan, eviction: Eviction) -> Task:
+        deleted = plan.victims[len(eviction.left) :]
+        left = yield from eviction.await_departure(deleted)
+        for victim in deleted:
+            self._victims.follow_watch(victim)
+        if not left:
+            self._wake(self._nominees(plan.node))
+
+    def _call_off(self, plan: EvictionPlan, victims: list[Pod]) -> None:
         for victim in victims:
-            self._ledger.forget(victim)
+            self._victims.forget(victim)
         self._wake(self._nominees(plan.node))  # They may have counted on those victims.
 
     def _displace(self, pod: Pod, node: str) -> None:
         """Our pods of lower priority that were promised room on the node must look again."""
         for key, nomination in self._nominees(node).items():
-            if nomination.priority < pod.priority and key in self._queue.entries:
+            if nomination.pod.priority < pod.priority and key in self._queue.entries:
                 self._withdraw(key)
 
-    def _nominees(self, node: str) -> dict[str, Nomination]:
+    def _nominees(self, node: str) -> dict[str, Promise]:
         row = self._cluster.nodes.rows.get(node, -1)
         return dict(self._cluster.nominations.by_row.get(row, {}))
 
-    def _recover(self, pod: Pod, claim: Claim, refused: Refused) -> Task:
+    def _recover(self, pod: Pod, preemptor: Preemptor, refused: Refused) -> Task:
         victim, reply = refused.victim, refused.reply
         self._trusted = False
         if requests.lacks_right(reply):
@@ -196,14 +233,14 @@ class Preemption:
             return
         yield _failure("refused")
         cause = reply.message[:_MAX_CAUSE].rstrip(".") or "no answer"
-        claim.refusal, claim.resting = f"Pod {victim.key} could not be evicted: {cause}.", True
-        claim.refusals += 1
-        self._ledger.spare(victim)
-        yield Sleep(min(2.0 ** min(claim.refusals, 10), _MAX_REST))
-        claim.resting = False
+        preemptor.refusal, preemptor.resting = f"Pod {victim.key} could not be evicted: {cause}.", True
+        preemptor.refusals += 1
+        self._victims.spare(victim)
+        yield Sleep(min(2.0 ** min(preemptor.refusals, 10), _MAX_REST))
+        preemptor.resting = False
         self._wake([pod.key])
         yield Sleep(_SPARED_FOR)
-        self._ledger.forget(victim)
+        self._victims.forget(victim)
 
     def _await_right(self, victim: Pod) -> Task:
         """One task a namespace asks now and then whether the right has been granted, while pods need it."""

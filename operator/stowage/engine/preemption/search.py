@@ -3,6 +3,9 @@
 On each node it takes off every outranked pod, and puts them back from the most protected down, keeping off
 each one that the preemptor would not fit beside. Putting a pod back never helps the preemptor, so the first
 victim can be found by bisection. Every question goes to the ordinary filters, one pass for all rows.
+
+Upstream: `SelectVictimsOnNode` in `plugins/defaultpreemption`, and `pickOneNodeForPreemption` in
+`framework/preemption`.
 """
 
 from typing import NamedTuple
@@ -11,19 +14,19 @@ import numpy as np
 
 from stowage.engine.cycle import feasible
 from stowage.engine.preemption.lineup import Lineup, importance
-from stowage.engine.preemption.what_if import Removal
+from stowage.engine.preemption.removal import Removal
 from stowage.model.pod import Pod
 from stowage.plugins.base import Refusal
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.cluster import Cluster
-from stowage.state.overlay import Overlay
+from stowage.state.overlay import Without
 
 _PRIORITY_OFFSET = 2**31
 """Makes every priority count for something in a sum, so that more victims never look like fewer."""
 
 
-class Plan(NamedTuple):
+class EvictionPlan(NamedTuple):
     node: str
     victims: tuple[Pod, ...]
     """The most important first. Empty if the room will come free with no further eviction."""
@@ -78,24 +81,21 @@ class Search:
         pod: Pod,
         lineup: Lineup,
         among: Mask,
-        counted: Overlay | None,
     ) -> None:
         self._cluster, self._profile, self._pod, self._lineup = cluster, profile, pod, lineup
         lineup.prepare(pod.priority, among)
-        self.tried: Mask = among & (lineup.outranked > 0) if counted is None else among.copy()
-        """The rows that have pods to take off or a DaemonSet's room to take, or may do once others land."""
-        yielding = cluster.nominations.outranked_by(pod)
-        if yielding is not None:
-            self.tried |= among & yielding
+        self._removal = Removal(lineup, among)
+        self._needs_no_victim = self._will_do_as_they_are(among)
+        self.tried: Mask = among & (lineup.outranked > 0) | self._needs_no_victim
+        """The rows that have outranked pods to take off, or need none taken off."""
         self.refusals: list[tuple[str, Refusal]] = []
         """Why rows will not do even with all of those gone."""
-        self._removal = Removal(lineup, self.tried, counted)
-        self._refused_as_it_is = counted is None and yielding is None
 
-    def plan(self) -> Plan | None:
+    def plan(self) -> EvictionPlan | None:
         if not self.tried.any():
             return None
-        possible = feasible(self._cluster, self._profile, self._pod, self._removal, self.tried, self.refusals)
+        cluster, profile, pod = self._cluster, self._profile, self._pod
+        possible = feasible(cluster, profile, pod, self.tried, victims=self._removal, refusals=self.refusals)
         rows = possible.nonzero()[0]
         if not len(rows):
             return None
@@ -105,12 +105,23 @@ class Search:
         best = free if len(free) else costs.least(self._reprieve(rows, needed, costs))
         promised = self._cluster.nominations.by_pod.get(self._pod.key)
         row = promised.row if promised and promised.row in best else int(best[0])
-        return Plan(
+        return EvictionPlan(
             self._cluster.nodes.slots[row].name,
             tuple(sorted(self._removal.victims(row), key=importance, reverse=True)),
             tuple(lineup.pods[row][: lineup.leaving[row]]),
             int(costs.violations[row]),
         )
+
+    def _will_do_as_they_are(self, among: Mask) -> Mask:
+        """The rows that the pod cannot be bound to now, and yet can have with no eviction.
+
+        It may outrank the DaemonSet pod for which the room is kept. Or its spreading may allow the node once
+        other nominated pods have been bound in their zones. Either way, some pod has been promised room.
+        """
+        cluster = self._cluster
+        if not (among.any() and (cluster.nominations.by_pod or cluster.daemon_room.by_pod)):
+            return np.zeros_like(among)
+        return feasible(cluster, self._profile, self._pod, among, victims=Without(len(among), 0, ()))
 
     def _fits(self, rows: Ints, first: Ints) -> Mask:
         """Whether the pod fits on each of the rows without that many of its first pods, and its victims."""
@@ -118,12 +129,12 @@ class Search:
         among[rows] = True
         self._removal.first.fill(0)
         self._removal.first[rows] = first
-        return feasible(self._cluster, self._profile, self._pod, self._removal, among)[rows]
+        return feasible(self._cluster, self._profile, self._pod, among, victims=self._removal)[rows]
 
     def _fewest_needed(self, rows: Ints) -> Ints:
         """How many of each row's first pods must go. Mostly few must, so the steps start small and double."""
         leaving, enough = self._lineup.leaving[rows], self._lineup.outranked[rows]
-        too_few = np.maximum(leaving - 1, 0) if self._refused_as_it_is else leaving - 1
+        too_few = np.where(self._needs_no_victim[rows], leaving - 1, np.maximum(leaving - 1, 0))
         step = 1
         while len(unsure := (enough - too_few > 1).nonzero()[0]):
             low, high = too_few[unsure], enough[unsure]

@@ -9,7 +9,7 @@ import numpy as np
 
 from stowage.engine.cycle import Verdict, choose, judge
 from stowage.engine.diagnosis import Diagnosis
-from stowage.engine.preemption import Plan
+from stowage.engine.preemption import EvictionPlan
 from stowage.model.pod import PODS, Pod
 from stowage.offline.devices.report import Report, report
 from stowage.offline.explaining.misses import Miss, nearest_misses
@@ -50,7 +50,7 @@ class Explanation:
     reason: str = ""
     message: str = ""
     misses: list[Miss] = field(default_factory=list)
-    preemption: Plan | None = None
+    preemption: EvictionPlan | None = None
     stranding: dict[str, Floats] = field(default_factory=dict)
     """By resource, a row for each node: the free units, and those stranded without and with the pod."""
     on_node: Report | None = None
@@ -120,7 +120,7 @@ class Explainer:
         self._store = Store(inventory, self._engine)
         self._cluster = self._engine.cluster
         policies.install(self._engine)
-        self._engine.daemon_room.refresh(0.0)
+        self._engine.refresh_promises(0.0)
         self._names = np.array([slot.name for slot in self._cluster.nodes.slots], dtype=object)
         self._name_ranks = np.argsort(np.argsort(self._names, kind="stable"))
 
@@ -148,9 +148,9 @@ class Explainer:
             self._describe_fit(explanation, verdict)
             return
         explanation.reason = "SchedulerError" if verdict.error else "Unschedulable"
-        outlook = self._engine.preemption.consider(verdict, diagnosis)
-        explanation.message = f"{diagnosis.message()} {outlook.message}".rstrip()
-        explanation.preemption = outlook.plan
+        evaluation = self._engine.preemption.consider(verdict, diagnosis)
+        explanation.message = f"{diagnosis.message()} {evaluation.message}".rstrip()
+        explanation.preemption = evaluation.plan
         if not diagnosis.whole_pod:
             explanation.misses = nearest_misses(self._cluster, verdict.profile, verdict.pod, _MISSES)
 

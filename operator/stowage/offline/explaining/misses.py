@@ -10,9 +10,10 @@ from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.model.quantity import spell
 from stowage.model.taints import tolerated
-from stowage.plugins.base import Refusal, Rejected, Unevaluable, View
+from stowage.plugins.base import Refusal, Rejected, Unevaluable
 from stowage.plugins.node_resources_fit import Shortfall
 from stowage.plugins.profile import Profile
+from stowage.plugins.view import View
 from stowage.state.cluster import Cluster
 
 _OTHER_OBSTACLE = 1.01
@@ -65,7 +66,7 @@ def _other_refusals(cluster: Cluster, profile: Profile, pod: Pod) -> Iterator[tu
     for plugin in profile.filters(pod):
         if plugin is profile.fit:
             continue
-        view = View(cluster.nodes.present.copy(), cluster.nominations.ahead_of(pod))
+        view = View(cluster, pod, cluster.nodes.present.copy())
         with suppress(Rejected, Unevaluable):
             for refusal in plugin.filter(pod, view):
                 rows = refusal.rows & (cluster.nodes.present if refusal.reason.cumulative else view.open)

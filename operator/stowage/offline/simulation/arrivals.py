@@ -7,12 +7,12 @@ import msgspec
 
 from stowage.model.meta import BadObject
 from stowage.model.node import NODES
+from stowage.model.node_selection import named_nodes
 from stowage.model.pod import PODS, Pod
 from stowage.offline.documents import InputError
 from stowage.offline.inventory import Inventory, Item, is_pending
 from stowage.offline.replicas import Made, Replicas, template_problem
 from stowage.offline.simulation.store import patched
-from stowage.plugins.node_affinity import named_nodes
 from stowage.state.cluster import Cluster
 
 MAX_NEW_PODS = 300_000

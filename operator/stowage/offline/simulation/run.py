@@ -102,7 +102,7 @@ class Run:
         for index, arrival in enumerate(self._scenario.arrivals):
             if index == len(self._moving):  # From here on, DaemonSet pods have their room kept.
                 for later in self._scenario.arrivals[index:]:
-                    self._engine.daemon_room.pending(later.pod.record)
+                    self._engine.daemon_room.expect(later.pod.record)
             store.now += _TICK
             self._arrive(arrival)
             self._settle()
@@ -138,7 +138,7 @@ class Run:
                 self._evicted[effect.pod.key] = Eviction(effect.pod.node_name, effect.related.key)
         elif isinstance(effect, Fault):
             cause = f"internal error ({type(effect.error).__name__})"
-            self._scenario.inventory.add_problem(f"Pod {effect.pod.key}: {cause}")
+            self._scenario.inventory.add_problem(f"{effect.subject()}: {cause}")
 
     def _serve(self, write: Write) -> Reply:
         """Make the change and answer, as the API server would."""

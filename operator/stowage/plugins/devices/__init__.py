@@ -7,5 +7,4 @@ from stowage.state.cluster import Cluster
 
 
 def filters(cluster: Cluster, spec: PolicySpec) -> list[Filter]:
-    """Run only for a pod with `claims`."""
     return [DynamicResources(cluster, spec)]

@@ -12,13 +12,14 @@ from stowage.model.pod import Pod, decode_containers
 from stowage.model.pod_claims import ClaimCost, Take
 from stowage.model.policy import PolicySpec
 from stowage.model.taints import tolerated
-from stowage.plugins.base import Reason, Refusal, Rejected, Remedy, View
+from stowage.plugins.base import Filter, PostFilterResult, Reason, Refusal, Rejected
 from stowage.plugins.devices.claims import Since, Used, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
 from stowage.plugins.devices.grants import costs_of, costs_of_grants, grants_on, outlook_for, takes_of
 from stowage.plugins.devices.release import release_blocking
 from stowage.plugins.devices.reservation import DeviceReservation
 from stowage.plugins.node_resources_fit import NodeResourcesFit
+from stowage.plugins.view import View
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -32,7 +33,7 @@ UNAVAILABLE = Reason("resourceclaim not available on the node", _WAKES)
 UNDECLARED = Reason(f"node(s) didn't declare the feature {FEATURE}", _WAKES)
 
 
-class DynamicResources:
+class DynamicResources(Filter):
     name = "DynamicResources"
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
@@ -41,6 +42,12 @@ class DynamicResources:
         self._judged: Pod | None = None
         self._blocking: list[Claim] = []
         """The allocated claims that kept the pod last judged off a node which would otherwise do."""
+
+    def applies(self, pod: Pod) -> bool:
+        return pod.claims is not None
+
+    def looks_beyond_node(self, pod: Pod) -> bool:
+        return True
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         if self._judged is not pod:
@@ -72,9 +79,7 @@ class DynamicResources:
         if fixed:
             yield from self._afford(pod, costs_of(fixed), rest, view)
 
-    def reserve(self, pod: Pod, row: int) -> DeviceReservation | None:
-        if pod.claims is None:
-            return None
+    def reserve(self, pod: Pod, row: int) -> DeviceReservation:
         return DeviceReservation(
             self._cluster, pod, grants_on(self._cluster, claims_of(self._devices, pod), row)
         )
@@ -96,16 +101,16 @@ class DynamicResources:
         keys = tuple(claim.key for claim, _ in used)
         return DeviceEarmark(devices, keys, kept, costs_of_grants(devices, grants))
 
-    def remedy(self, pod: Pod) -> Remedy:
+    def post_filter(self, pod: Pod) -> PostFilterResult:
         judged, blocking, ledger = self._judged, self._blocking, self._devices.ledger
         self._judged, self._blocking = None, []
         if judged is not pod or not pod.claims or not pod.claims.uses:
-            return Remedy(self._remark_on_extended_resources(pod) + "no new claims to deallocate")
+            return PostFilterResult(self._remark_on_extended_resources(pod) + "no new claims to deallocate")
         for claim in blocking:
             if ledger.claims.get(claim.key) is claim and not ledger.other_consumers(claim, pod.uid):
                 task = release_blocking(self._cluster, pod, claim)
-                return Remedy("deallocation of ResourceClaim completed", (task,))
-        return Remedy("still not schedulable")
+                return PostFilterResult("deallocation of ResourceClaim completed", (task,))
+        return PostFilterResult("still not schedulable")
 
     def _check_sharing(self, pod: Pod, fixed: list[tuple[Used, tuple[Take, ...]]]) -> None:
         for (claim, _), takes in fixed:

@@ -1,11 +1,12 @@
 """What a nominated pod keeps of the devices."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from stowage.model.devices.claims import Allocation
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
 from stowage.model.pod_claims import ClaimCost
+from stowage.state.changes import Subject
 from stowage.state.devices import Devices
 
 
@@ -17,13 +18,13 @@ class DeviceEarmark(Value, frozen=True):
     """Those that it is to allocate, with what they will get, and those that only one pod may use."""
     costs: tuple[ClaimCost, ...]
 
-    def subjects(self) -> Iterator[Hashable]:
+    def subjects(self) -> Iterator[Subject]:
         yield from (("resource claim", key) for key in self.claims)
         for _, allocation in self.kept:
             for result in allocation.results if allocation else ():
                 yield from self.devices.subjects(result.device)
 
-    def taken(self) -> Iterator[Hashable]:
+    def taken(self) -> Iterator[Subject]:
         for key, allocation in self.kept:
             yield "resource claim", key
             for result in allocation.results if allocation else ():

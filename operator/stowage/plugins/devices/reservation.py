@@ -32,15 +32,17 @@ class DeviceReservation:
             if claim.allocation is None
         }
         """Those that we are to make."""
-        for claim, _, allocation in grants:
-            self._ledger.join(claim.key, pod.uid)
+
+    def hold(self) -> None:
+        for (claim, _, allocation), _ in self._edits:
+            self._ledger.join(claim.key, self._pod.uid)
             if claim.allocation is None:
                 self._ledger.hold(claim.key, allocation)
 
     def charge(self, pod: Pod) -> Pod:
         return pod.paying(self._costs)
 
-    def prepare(self) -> Task:
+    def pre_bind(self) -> Task:
         for grant, editor in self._edits:
             yield from self._secure(grant, editor)
         yield from self._write_costs()
@@ -48,12 +50,12 @@ class DeviceReservation:
             if not self._check(grant, editor).reserved_for(self._pod.uid):
                 raise Failed(f"claim {grant.claim.key} is no longer reserved for the pod")
 
-    def keep(self) -> None:
+    def release(self) -> None:
         for grant, _ in self._edits:
             self._ledger.leave(grant.claim.key, self._pod.uid)
             self._ledger.let_go(grant.claim.key, grant.allocation)
 
-    def undo(self) -> Task:
+    def unreserve(self) -> Task:
         for grant, _ in self._edits:
             self._ledger.leave(grant.claim.key, self._pod.uid)
             self._ledger.lock(grant.claim.key)

@@ -10,7 +10,7 @@ from stowage.state.cluster import Cluster
 
 
 def filters(cluster: Cluster, spec: PolicySpec) -> list[Filter]:
-    """In kube-scheduler's order. Run only for a pod with `volumes`."""
+    """In kube-scheduler's order."""
     return [
         VolumeRestrictions(cluster),
         NodeVolumeLimits(cluster),

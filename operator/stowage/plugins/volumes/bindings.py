@@ -35,6 +35,9 @@ class Binding(ABC):
         """Why the watch shows that what we asked for does not hold, if so."""
 
     @abstractmethod
+    def hold(self) -> None: ...
+
+    @abstractmethod
     def release(self) -> None: ...
 
 
@@ -42,7 +45,9 @@ class StaticBinding(Binding):
     def __init__(self, catalog: Catalog, claim: Claim, volume: PersistentVolume) -> None:
         super().__init__(catalog, claim)
         self._chosen = volume
-        catalog.hold_volume(volume.key, claim.key)
+
+    def hold(self) -> None:
+        self._catalog.hold_volume(self._chosen.key, self.claim.key)
 
     def target(self) -> PersistentVolume | None:
         return self._catalog.volumes.get(self._chosen.key)
@@ -80,7 +85,9 @@ class Provisioning(Binding):
     def __init__(self, catalog: Catalog, claim: Claim, node: str) -> None:
         super().__init__(catalog, claim)
         self._node = node
-        catalog.hold_node(claim.key, node)
+
+    def hold(self) -> None:
+        self._catalog.hold_node(self.claim.key, self._node)
 
     def target(self) -> Claim | None:
         return self._catalog.claims.get(self.claim.key)

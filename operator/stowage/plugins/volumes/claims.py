@@ -1,15 +1,15 @@
-"""What the volume plugins share: a pod's claims, and the news that a pod refused over them waits for."""
+"""What the volume plugins share: a pod's claims, and the changes that a pod refused over them waits for."""
 
 from collections.abc import Iterator
 
 from stowage.model.pod import Pod
-from stowage.plugins.base import Hint, Reason, Rejected, View
-from stowage.state.changes import Change
+from stowage.plugins.base import Hint, Reason, Rejected
+from stowage.plugins.view import View
+from stowage.state.changes import Change, Subject, interest
 from stowage.state.storage.catalog import Catalog
-from stowage.state.storage.news import Topic, interest
 
 
-def _topics(catalog: Catalog, pod: Pod) -> Iterator[Topic]:
+def _subjects(catalog: Catalog, pod: Pod) -> Iterator[Subject]:
     for volume in pod.volumes:
         key = volume.claim_key(pod.key)
         yield "claim", key
@@ -19,9 +19,9 @@ def _topics(catalog: Catalog, pod: Pod) -> Iterator[Topic]:
                 yield "class", claim.storage_class
 
 
-def about_claims(catalog: Catalog, pod: Pod, other_kinds: int, *more: Topic) -> Hint:
+def about_claims(catalog: Catalog, pod: Pod, other_kinds: int, *more: Subject) -> Hint:
     """Agrees when the pod's claims change, or the volumes or classes that they depend on."""
-    return interest((*_topics(catalog, pod), *more), other_kinds)
+    return interest((*_subjects(catalog, pod), *more), other_kinds)
 
 
 def rejected(catalog: Catalog, pod: Pod, message: str, *, passing: bool = False) -> Rejected:
@@ -29,5 +29,5 @@ def rejected(catalog: Catalog, pod: Pod, message: str, *, passing: bool = False)
 
 
 def room_elsewhere(view: View) -> int:
-    """The changes that may help a pod which others are in the way of, and that bring no news of storage."""
+    """The changes that may help a pod which others are in the way of, and that are no change of storage."""
     return Change.NODE_ADDED | Change.POD_LEFT if view.overlay else Change.NODE_ADDED

@@ -1,9 +1,10 @@
 """What a nominated pod keeps of the storage."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
+from stowage.state.changes import Subject
 from stowage.state.storage.catalog import Catalog
 
 
@@ -14,10 +15,10 @@ class VolumeEarmark(Value, frozen=True):
     volumes: tuple[str, ...]
     """The free volumes that they will get."""
 
-    def subjects(self) -> Iterator[Hashable]:
+    def subjects(self) -> Iterator[Subject]:
         return self.taken()
 
-    def taken(self) -> Iterator[Hashable]:
+    def taken(self) -> Iterator[Subject]:
         yield from (("claim", key) for key in self.claims)
         yield from (("volume", name) for name in self.volumes)
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.storage.in_tree import Handle
-from stowage.plugins.base import Hint, Reason, Refusal, View
+from stowage.plugins.base import Filter, Hint, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.plugins.volumes.claims import about_claims, room_elsewhere
 from stowage.plugins.volumes.slot_measures import OwnSlots, SharedSlots
 from stowage.state.arrays import Ints, Mask
-from stowage.state.changes import Change
+from stowage.state.changes import Change, Subject, interest
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Measure, Overlay
-from stowage.state.storage.news import Topic, interest
 
 # A pod that is placed may bring one of the waiting pod's volumes, which then needs no slot of its own.
 TOO_MANY = Reason(
@@ -26,12 +26,19 @@ def _incoming_volumes(pod: Pod) -> int:
     return 0 if pod.node_name else len(pod.volumes)
 
 
-class NodeVolumeLimits:
+class NodeVolumeLimits(Filter):
     name = "NodeVolumeLimits"
 
     def __init__(self, cluster: Cluster) -> None:
         self._catalog, self._usage = cluster.storage.catalog, cluster.storage.usage
         self._cluster, self._slots, self._expected = cluster, self._usage.slots, cluster.storage.expected
+
+    def applies(self, pod: Pod) -> bool:
+        return bool(pod.volumes)
+
+    def may_rely_on_pods(self, pod: Pod) -> bool:
+        """A volume that another pod mounts on the node needs no slot of its own."""
+        return True
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         wanted: dict[str, set[Handle]] = {}
@@ -49,7 +56,7 @@ class NodeVolumeLimits:
                 yield Refusal(TOO_MANY, full, self._hint(pod, view, driver, handles))
 
     def _hint(self, pod: Pod, view: View, driver: str, handles: set[Handle]) -> Hint:
-        mounts: list[Topic] = [("mount", handle) for handle in handles]
+        mounts: list[Subject] = [("mount", handle) for handle in handles]
         own = about_claims(self._catalog, pod, 0, *mounts)
         others = interest([("driver", driver)], room_elsewhere(view))
         return lambda changes: own(changes) or (others(changes) and self._worth_a_look(pod, driver))
@@ -59,7 +66,7 @@ class NodeVolumeLimits:
         nominations, free = self._cluster.nominations, self._slots.free(driver)
         if free is None or pod.key not in nominations.by_pod:
             return True
-        ahead = nominations.ahead_of(pod)
+        ahead = View(self._cluster, pod, self._cluster.nodes.present).promised
         promised = ahead.total(OwnSlots(self._cluster, driver)) if ahead else None
         return bool(((free > (0 if promised is None else promised)) & self._cluster.nodes.present).any())
 

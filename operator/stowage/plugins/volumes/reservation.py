@@ -42,14 +42,17 @@ class VolumeReservation:
         ]
         self._outcome: _Outcome | None = None
         self._checked = False
-        """Thousands of pods may be waiting, so each looks again only on news of its own claims."""
+        """Thousands of pods may be waiting, so each looks again only when its own claims change."""
+
+    def hold(self) -> None:
         for binding in self._bindings:
+            binding.hold()
             self._catalog.watch(binding.claim.key, self._uncheck)
 
     def charge(self, pod: Pod) -> Pod:
         return pod
 
-    def prepare(self) -> Task:
+    def pre_bind(self) -> Task:
         for binding in self._bindings:
             if not self._outcome:
                 yield from self._ask(binding)
@@ -60,15 +63,15 @@ class VolumeReservation:
         if outcome is not _BOUND:
             raise Failed(f"binding volumes: {outcome.message}")
 
-    def keep(self) -> None:
+    def release(self) -> None:
         for binding in self._bindings:
             self._catalog.unwatch(binding.claim.key, self._uncheck)
             binding.release()
 
-    def undo(self) -> Task:
+    def unreserve(self) -> Task:
         """What was written stays, as a controller may act on it. It is held until the watch shows it."""
         yield Until(lambda: not any(binding.lagging() for binding in self._bindings), _PATIENCE)
-        self.keep()
+        self.release()
 
     def _ask(self, binding: Binding) -> Task:
         """Write, and again if the object turns out to have changed in a way that does not matter."""

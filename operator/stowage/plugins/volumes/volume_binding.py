@@ -6,7 +6,8 @@ from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Volume
 from stowage.model.policy import PolicySpec
 from stowage.model.storage.claims import Claim
-from stowage.plugins.base import Reason, Refusal, Rejected, Reservation, View
+from stowage.plugins.base import Filter, Reason, Refusal, Rejected, Reservation
+from stowage.plugins.view import View
 from stowage.plugins.volumes.claims import about_claims, rejected
 from stowage.plugins.volumes.earmark import VolumeEarmark
 from stowage.plugins.volumes.plan import Plan
@@ -14,7 +15,7 @@ from stowage.plugins.volumes.reservation import VolumeReservation
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
-from stowage.state.storage.news import MIGRATION
+from stowage.state.storage import MIGRATION
 
 
 def _reason(message: str) -> Reason:
@@ -28,12 +29,18 @@ VOLUME_GONE = _reason("node(s) unavailable due to one or more pvc(s) bound to no
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 
 
-class VolumeBinding:
+class VolumeBinding(Filter):
     name = "VolumeBinding"
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
         self._cluster, self._catalog = cluster, cluster.storage.catalog
         self._timeout = spec.volume_bind_timeout_seconds or 0
+
+    def applies(self, pod: Pod) -> bool:
+        return bool(pod.volumes)
+
+    def looks_beyond_node(self, pod: Pod) -> bool:
+        return True
 
     def filter(self, pod: Pod, view: View) -> list[Refusal]:
         bound, unbound = self._claims(pod)

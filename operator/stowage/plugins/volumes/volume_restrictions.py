@@ -7,11 +7,11 @@ import numpy as np
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Disk
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.plugins.volumes.claims import about_claims, rejected, room_elsewhere
-from stowage.state.changes import Change
+from stowage.state.changes import Change, interest
 from stowage.state.cluster import Cluster
-from stowage.state.storage.news import interest
 from stowage.state.storage.usage import Usage
 
 DISK_TAKEN = Reason("node(s) had no available disk", Change.POD_LEFT, curable=True)
@@ -45,7 +45,7 @@ class _ClaimUses(Value, frozen=True):
         return sum(volume.claim_key(pod.key) in self.keys for volume in pod.volumes)
 
 
-class VolumeRestrictions:
+class VolumeRestrictions(Filter):
     name = "VolumeRestrictions"
 
     def __init__(self, cluster: Cluster) -> None:
@@ -54,6 +54,9 @@ class VolumeRestrictions:
             cluster.storage.catalog,
             cluster.storage.usage,
         )
+
+    def applies(self, pod: Pod) -> bool:
+        return bool(pod.volumes)
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         clashing: set[Disk] = set()

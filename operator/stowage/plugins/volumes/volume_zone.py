@@ -6,7 +6,8 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.storage.volumes import ZONE_LABELS, Zones
-from stowage.plugins.base import Reason, Refusal, View
+from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.view import View
 from stowage.plugins.volumes.claims import about_claims, rejected
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
@@ -15,12 +16,15 @@ from stowage.state.cluster import Cluster
 OTHER_ZONE = Reason("node(s) had no available volume zone", Change.NODE | Change.STORAGE)
 
 
-class VolumeZone:
+class VolumeZone(Filter):
     name = "VolumeZone"
 
     def __init__(self, cluster: Cluster) -> None:
         self._nodes, self._catalog = cluster.nodes, cluster.storage.catalog
         self._outside = cluster.nodes.memo(self._nodes_outside)
+
+    def applies(self, pod: Pod) -> bool:
+        return bool(pod.volumes)
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         for each in pod.volumes:

@@ -1,6 +1,6 @@
 """Devices, and the claims that hold them."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from stowage.model.devices.claims import CLAIMS
@@ -12,44 +12,43 @@ from stowage.model.devices.wants import Wants
 from stowage.model.meta import Kind, Record
 from stowage.model.pod import Pod
 from stowage.model.quantity import Amounts
-from stowage.state.changes import Change, Journal
+from stowage.state.changes import Change, Changed, Subject
 from stowage.state.devices.inventory import Inventory
-from stowage.state.devices.ledger import Ledger
+from stowage.state.devices.ledger import FREED, Ledger
 from stowage.state.devices.outlook import Outlook
 from stowage.state.devices.question import Question
 from stowage.state.devices.supply import Counts, Supply
 from stowage.state.devices.taints import Taints
+from stowage.state.feed import Feed
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
-from stowage.state.pods import Pods
 from stowage.state.table import Store, Table
 
 _MAX_OUTLOOKS = 128
+_RULES: Subject = ("device rules", None)
 
 
 class Devices:
-    def __init__(self, nodes: Nodes, matching: NodeMatching, pods: Pods, journal: Journal) -> None:
-        self._nodes, self._journal = nodes, journal
+    def __init__(self, nodes: Nodes, matching: NodeMatching, feed: Feed) -> None:
+        self._nodes, self._feed = nodes, feed
         self.classes: Table[DeviceClass] = Table(self._rules_changed)
-        self.ledger = Ledger(journal, lambda device: self.inventory.touch(device))
+        self.ledger = Ledger(feed)
         self.inventory: Inventory = Inventory(nodes, matching, self.ledger.use, self.ledger.earmarked_use)
         rules: Table[TaintRule] = Table(self._rules_changed)
         self.taints = Taints(self.classes, rules)
         self.outlook = lru_cache(_MAX_OUTLOOKS)(self._outlook)
         """Where claims like these could be allocated. Every class that they name must exist."""
         self._supply = Supply(nodes, self.inventory, self.classes)
-        self._edits = 0
+        self.openings = 0
+        """Rises with every change that may let a claim be allocated which could not be before."""
+        feed.device_use_changed.follow(self.inventory.touch)
+        feed.changed.react(self._count_opening)
         self.stores: dict[Kind[Record], Store] = {
             CLASSES: self.classes,
             SLICES: Table(self._slice_changed),
             CLAIMS: self.ledger.claims,
             TAINT_RULES: rules,
         }
-
-    @property
-    def openings(self) -> int:
-        """Rises with every change that may let a claim be allocated which could not be before."""
-        return self._edits + self.ledger.releases
 
     def wanted(self, pod: Pod) -> Amounts:
         """How many devices of each class the pod's claims ask for first, by the class's resource name."""
@@ -69,14 +68,14 @@ class Devices:
     def counts(self, resource: str) -> Counts:
         return self._supply.counts(resource)
 
-    def subjects(self, device: DeviceId) -> Iterator[Hashable]:
+    def subjects(self, device: DeviceId) -> Iterator[Subject]:
         """What an earmark on the device rests on."""
-        yield from (*self.taken_with(device), ("slices", device.driver, device.pool), "device rules")
+        yield from (*self.taken_with(device), ("slices", (device.driver, device.pool)), _RULES)
 
-    def taken_with(self, device: DeviceId) -> Iterator[Hashable]:
-        yield device
+    def taken_with(self, device: DeviceId) -> Iterator[Subject]:
+        yield "device", device
         if (stock := self.inventory.find(device)) and stock.counters:
-            yield "counters", device.driver, device.pool
+            yield "counters", (device.driver, device.pool)
 
     def _outlook(self, wants: tuple[Wants, ...]) -> Outlook:
         return Outlook(self._nodes, self.inventory, Question(wants, self.classes, self.taints))
@@ -84,16 +83,15 @@ class Devices:
     def _slice_changed(self, old: Slice | None, new: Slice | None) -> None:
         self.inventory.replace(old, new)
         for each in filter(None, (old, new)):
-            self.ledger.disturb(("slices", each.driver, each.pool))
-        self._edited()
+            self._feed.note(subject=("slices", (each.driver, each.pool)))
+        self._feed.note(Change.DEVICES, FREED)
 
     def _rules_changed(self, *_: object) -> None:
         self.taints.forget()
         self.outlook.cache_clear()
         self._supply.forget()
-        self.ledger.disturb("device rules")
-        self._edited()
+        self._feed.note(subject=_RULES)
+        self._feed.note(Change.DEVICES, FREED)
 
-    def _edited(self) -> None:
-        self._edits += 1
-        self._journal.current.note(Change.DEVICES)
+    def _count_opening(self, change: Changed) -> None:
+        self.openings += change.subject is FREED

@@ -1,13 +1,19 @@
 """Who holds each device: the claims as the watch shows them, and our allocations still on their way."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from stowage.model.devices.claims import Allocation, Claim, Result
 from stowage.model.devices.device import DeviceId
-from stowage.state.changes import Change, Journal
+from stowage.model.pod import Pod
+from stowage.state.changes import Change, Subject
 from stowage.state.earmarks import Holders
+from stowage.state.feed import Feed
 from stowage.state.table import Table
+
+FREED: Subject = ("freed devices", None)
 
 
 class Use:
@@ -41,20 +47,16 @@ def _add(uses: dict[DeviceId, Use], result: Result, sign: int) -> Use:
 
 
 class Ledger:
-    def __init__(self, journal: Journal, touched: Callable[[DeviceId], None]) -> None:
-        self._journal, self._touched = journal, touched
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
         self.claims: Table[Claim] = Table(self._claim_changed)
         self.use: dict[DeviceId, Use] = {}
         self.earmarked_use: dict[DeviceId, Use] = {}
         """What nominated pods will add to it. Only the choice of devices heeds this."""
         self.earmarked = Holders()
         """The claims that are kept for nominated pods."""
-        self.disturb: Callable[[Hashable], None] = lambda subject: None
-        """Told of each change that an earmark may rest on."""
         self.contested: set[DeviceId] = set()
         """Devices that one claim holds outright and another holds too."""
-        self.releases = 0
-        """Rises whenever a device or a claim is let go."""
         self._held: dict[str, Allocation] = {}
         self._locks: Counter[str] = Counter()
         self._joining: dict[str, set[str]] = {}
@@ -63,7 +65,7 @@ class Ledger:
         """Take devices for a claim, until the watch shows them as its own or `let_go` is called."""
         self._held[key] = allocation
         self._count(allocation, 1)
-        self.disturb(("resource claim", key))
+        self._feed.note(subject=("resource claim", key))
 
     def held(self, key: str) -> Allocation | None:
         return self._held.get(key)
@@ -81,12 +83,11 @@ class Ledger:
         for result in allocation.results if allocation else ():
             if not result.admin:
                 _add(self.earmarked_use, result, sign)
-                self._touched(result.device)
+                self._feed.device_use_changed.publish(result.device)
 
     def announce(self) -> None:
         """A device or a claim has been let go."""
-        self.releases += 1
-        self._journal.current.note(Change.DEVICES)
+        self._feed.note(Change.DEVICES, FREED)
 
     def lock(self, key: str) -> None:
         """No pod may rely on the claim until `unlock`, for a write of ours may take away what it shows."""
@@ -114,10 +115,18 @@ class Ledger:
         listed = {consumer.uid for consumer in claim.consumers}
         return len(listed.union(self._joining.get(claim.key, ())) - {pod_uid})
 
+    def claims_without(self, pod: Pod) -> Iterator[Claim]:
+        """The pod's claims as the resource claim controller will leave them once the pod has gone."""
+        for use in pod.claims.uses if pod.claims else ():
+            claim = self.claims.get(f"{pod.namespace}/{use.claim}")
+            if claim and claim.reserved_for(pod.uid):
+                others = tuple(each for each in claim.consumers if each.uid != pod.uid)
+                still_used = self.other_consumers(claim, pod.uid)
+                yield replace(claim, consumers=others, allocation=claim.allocation if still_used else None)
+
     def _claim_changed(self, old: Claim | None, new: Claim | None) -> None:
-        self._journal.current.note(Change.DEVICES)
         if changed := new or old:
-            self.disturb(("resource claim", changed.key))
+            self._feed.note(Change.DEVICES, ("resource claim", changed.key))
         before, after = old.allocation if old else None, new.allocation if new else None
         if before == after:
             return
@@ -138,7 +147,7 @@ class Ledger:
                 self.contested.add(device)
             else:
                 self.contested.discard(device)
-            self._touched(device)
+            self._feed.device_use_changed.publish(device)
             if sign > 0:
-                self.disturb(device)
-                self.disturb(("counters", device.driver, device.pool))
+                self._feed.note(subject=("device", device))
+                self._feed.note(subject=("counters", (device.driver, device.pool)))

@@ -8,27 +8,29 @@ from stowage.model.storage.classes import CLASSES
 from stowage.model.storage.csi import ATTACHMENTS, CAPACITIES, CSI_NODES, DRIVERS, Capacity, CsiNode, Driver
 from stowage.model.storage.volumes import VOLUMES, PersistentVolume
 from stowage.state.arrays import Mask
-from stowage.state.changes import Journal
+from stowage.state.changes import Change, Subject
+from stowage.state.feed import Feed
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
-from stowage.state.pods import Pods
 from stowage.state.storage.catalog import Catalog
 from stowage.state.storage.expected import Expected
-from stowage.state.storage.news import MIGRATION, News
 from stowage.state.storage.reach import Reach
 from stowage.state.storage.stock import Space, Stock
 from stowage.state.storage.usage import Usage
 from stowage.state.table import Store, Table
 
+MIGRATION: Subject = ("migration", None)
+"""A node has moved an in-tree volume plugin to its CSI driver, or back."""
+
 
 class Storage:
-    def __init__(self, nodes: Nodes, matching: NodeMatching, pods: Pods, journal: Journal) -> None:
-        self._nodes, self._news = nodes, News(journal)
+    def __init__(self, nodes: Nodes, matching: NodeMatching, feed: Feed) -> None:
+        self._nodes, self._feed = nodes, feed
         self.reach = Reach(nodes, matching)
         self.stock, self.space = Stock(self.reach), Space(self.reach)
-        self.catalog = Catalog(self.stock, self._news)
-        self.usage = Usage(nodes, self.catalog, self._news)
-        self.expected = Expected(self.catalog, self.usage)
+        self.catalog = Catalog(self.stock, self._feed)
+        self.usage = Usage(nodes, self.catalog, self._feed)
+        self.expected = Expected(self.usage, feed)
         self.drivers: Table[Driver] = Table(self._driver_changed)
         self._csi_nodes: Table[CsiNode] = Table(self._csi_node_changed)
         self._migrated = nodes.memo(self._nodes_migrated)
@@ -41,7 +43,6 @@ class Storage:
             CSI_NODES: self._csi_nodes,
             CAPACITIES: Table(self._capacity_changed),
         }
-        pods.observers.append(self.usage.account)
 
     def can_mount(self, volume: PersistentVolume) -> Mask:
         """The rows that a bound volume's node affinity admits."""
@@ -62,19 +63,19 @@ class Storage:
         self.usage.slots.set_limits(row, before.limits, after.limits)
         for driver, limit in before.limits.items():
             if driver not in after.limits or after.limits[driver] > limit:
-                self._news.tell(("driver", driver))
+                self._feed.note(Change.STORAGE, ("driver", driver))
         if before.migrated_plugins != after.migrated_plugins:
             self._migrated = self._nodes.memo(self._nodes_migrated)
-            self._news.tell(MIGRATION)
+            self._feed.note(Change.STORAGE, MIGRATION)
         if not new:
             self._nodes.release(name)
 
     def _driver_changed(self, old: Driver | None, new: Driver | None) -> None:
         for each in self.catalog.classes.values():
             if old and each.provisioner == old.key:
-                self._news.tell(("class", each.key))
+                self._feed.note(Change.STORAGE, ("class", each.key))
 
     def _capacity_changed(self, old: Capacity | None, new: Capacity | None) -> None:
         self.space.replace(old, new)
         if new and not (old and old.same_pool(new) and old.largest >= new.largest):
-            self._news.tell(("class", new.storage_class))
+            self._feed.note(Change.STORAGE, ("class", new.storage_class))

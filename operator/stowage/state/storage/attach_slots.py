@@ -1,11 +1,12 @@
 """How many more volumes each CSI driver can attach to each node."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from stowage.model.storage.in_tree import Handle
 from stowage.state.arrays import LIMIT, Ints, clamp
+from stowage.state.feed import Feed
 from stowage.state.nodes import Nodes
 from stowage.state.storage.indexes import Uses
 
@@ -13,14 +14,12 @@ from stowage.state.storage.indexes import Uses
 class AttachSlots:
     """A volume takes one slot on a node, however many pods mount it and whether or not it is attached yet."""
 
-    def __init__(self, nodes: Nodes) -> None:
-        self._nodes = nodes
+    def __init__(self, nodes: Nodes, feed: Feed) -> None:
+        self._nodes, self._feed = nodes, feed
         self.mounted: Uses[Handle] = Uses()
         """By pods."""
         self.attached: Uses[Handle] = Uses()
         """By VolumeAttachments, which can outlast the pods."""
-        self.observers: list[Callable[[int], None]] = []
-        """Told each row on which either has changed."""
         self._taken: Uses[str] = Uses()
         self._limits: dict[str, dict[int, int]] = {}
         self._free: dict[str, Ints] = {}
@@ -32,8 +31,7 @@ class AttachSlots:
         if change := self._takes_slot(handle, row) - before:
             self._taken.add(handle[0], row, change)
             self._copy(handle[0], row)
-        for observer in self.observers:
-            observer(row)
+        self._feed.mounts_changed.publish(row)
         return change < 0
 
     def set_limits(self, row: int, old: Mapping[str, int], new: Mapping[str, int]) -> None:

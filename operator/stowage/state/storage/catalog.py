@@ -4,7 +4,7 @@ A promise is held from the choice of a node until the watch shows the outcome. S
 one, as they may share a claim.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import msgspec
@@ -13,9 +13,10 @@ from stowage.model.storage.claims import Claim
 from stowage.model.storage.classes import StorageClass
 from stowage.model.storage.in_tree import DRIVER_OF, Handle
 from stowage.model.storage.volumes import PersistentVolume
+from stowage.state.changes import Change
 from stowage.state.earmarks import Holders
+from stowage.state.feed import Feed
 from stowage.state.storage.indexes import Referrers
-from stowage.state.storage.news import News
 from stowage.state.storage.stock import Stock
 from stowage.state.table import Table
 
@@ -28,18 +29,13 @@ def only_version_differs(old: _Versioned | None, new: _Versioned | None) -> bool
 
 
 class Catalog:
-    def __init__(self, stock: Stock, news: News) -> None:
-        self._stock, self._news = stock, news
+    def __init__(self, stock: Stock, feed: Feed) -> None:
+        self._stock, self._feed = stock, feed
         self.claims: Table[Claim] = Table(self._claim_changed)
         self.volumes: Table[PersistentVolume] = Table(self._volume_changed)
         self.classes: Table[StorageClass] = Table(self._class_changed)
-        self.claim_observers: list[Callable[[str], None]] = []
-        """Told the key of each claim whose `handle` may have changed."""
-        self.volume_observers: list[Callable[[str], None]] = []
         self.earmarked = Holders()
         """The claims that are kept for nominated pods."""
-        self.disturb: Callable[[Hashable], None] = lambda subject: None
-        """Told of each change that an earmark may rest on."""
         self._watchers: dict[str, list[Callable[[], None]]] = {}
         self._claims_naming = Referrers()
         self._volumes_naming = Referrers()
@@ -82,26 +78,24 @@ class Catalog:
             self._promised_volumes.move(name, "", claim_key)
         holds.append(claim_key)
         self._stock.discard(self.volumes[name])
-        self.disturb(("volume", name))
-        self.disturb(("claim", claim_key))
-        self._news.tell(("claim", claim_key))
+        self._feed.note(subject=("volume", name))
+        self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def release_volume(self, name: str, claim_key: str) -> None:
         _remove(self._volume_holds, name, claim_key)
         if claim_key not in self._volume_holds.get(name, ()):
             self._promised_volumes.move(name, claim_key, "")
-            self._news.tell(("claim", claim_key))
+            self._feed.note(Change.STORAGE, ("claim", claim_key))
         if self._offer(self.volumes.get(name)):
-            self._news.tell(("class", self.volumes[name].storage_class))
+            self._feed.note(Change.STORAGE, ("class", self.volumes[name].storage_class))
 
     def hold_node(self, claim_key: str, node: str) -> None:
         self._node_holds.setdefault(claim_key, []).append(node)
-        self.disturb(("claim", claim_key))
-        self._news.tell(("claim", claim_key))
+        self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def release_node(self, claim_key: str, node: str) -> None:
         _remove(self._node_holds, claim_key, node)
-        self._news.tell(("claim", claim_key))
+        self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def earmark(self, claims: Iterable[str], volumes: Iterable[str], sign: int) -> None:
         for key in claims:
@@ -112,10 +106,10 @@ class Catalog:
     def announce(self, claims: Iterable[str], volumes: Iterable[str]) -> None:
         """These are earmarked no longer."""
         for key in claims:
-            self._news.tell(("claim", key))
+            self._feed.note(Change.STORAGE, ("claim", key))
         for volume in filter(None, map(self.volumes.get, volumes)):
             if volume.key in self._stock.free.get(volume.storage_class, ()):
-                self._news.tell(("class", volume.storage_class))
+                self._feed.note(Change.STORAGE, ("class", volume.storage_class))
 
     def watch(self, claim_key: str, watcher: Callable[[], None]) -> None:
         """Have it told of each new version of the claim, or of a volume that is or may become the claim's."""
@@ -137,9 +131,8 @@ class Catalog:
         self._tell_watchers(claim.key)
         if not only_version_differs(old, new):
             self._claims_naming.move(claim.key, old.volume if old else "", new.volume if new else "")
-            self._news.tell(("claim", claim.key))
-            self._handle_changed(claim.key)
-            self.disturb(("claim", claim.key))
+            self._feed.note(Change.STORAGE, ("claim", claim.key))
+            self._feed.handle_changed.publish(claim.key)
 
     def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
         if old:
@@ -154,33 +147,26 @@ class Catalog:
         if only_version_differs(old, new):
             return
         self._volumes_naming.move(volume.key, was_for, is_for)
-        self._news.tell(("volume", volume.key))
-        self.disturb(("volume", volume.key))
+        self._feed.note(Change.STORAGE, ("volume", volume.key))
         if offered:
-            self._news.tell(("class", volume.storage_class))
+            self._feed.note(Change.STORAGE, ("class", volume.storage_class))
         for key in claimants:
-            self._news.tell(("claim", key))
-            self.disturb(("claim", key))
+            self._feed.note(Change.STORAGE, ("claim", key))
         for key in self._claims_naming.get(volume.key, ()):
-            self._handle_changed(key)
-        for observer in self.volume_observers:
-            observer(volume.key)
+            self._feed.handle_changed.publish(key)
+        self._feed.volume_changed.publish(volume.key)
 
     def _class_changed(self, old: StorageClass | None, new: StorageClass | None) -> None:
         if changed := new or old:
-            self._news.tell(("class", changed.key))
+            self._feed.note(Change.STORAGE, ("class", changed.key))
             for claim in self.claims.values():
                 if claim.storage_class == changed.key:
-                    self._handle_changed(claim.key)
+                    self._feed.handle_changed.publish(claim.key)
 
     def _tell_watchers(self, *claim_keys: str) -> None:
         for key in claim_keys:
             for watcher in self._watchers.get(key, ()):
                 watcher()
-
-    def _handle_changed(self, claim_key: str) -> None:
-        for observer in self.claim_observers:
-            observer(claim_key)
 
 
 def _remove(holds: dict[str, list[_T]], key: str, value: _T) -> None:

@@ -10,26 +10,28 @@ from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Disk
 from stowage.model.storage.csi import Attachment
 from stowage.model.storage.in_tree import Handle
+from stowage.state.changes import Change
+from stowage.state.feed import Feed
 from stowage.state.nodes import Nodes
 from stowage.state.storage.attach_slots import AttachSlots
 from stowage.state.storage.catalog import Catalog
 from stowage.state.storage.indexes import Referrers, Uses
-from stowage.state.storage.news import News
 from stowage.state.table import Table
 
 
 class Usage:
-    def __init__(self, nodes: Nodes, catalog: Catalog, news: News) -> None:
-        self._nodes, self._catalog, self._news = nodes, catalog, news
+    def __init__(self, nodes: Nodes, catalog: Catalog, feed: Feed) -> None:
+        self._nodes, self._catalog, self._feed = nodes, catalog, feed
         self.claims: Uses[str] = Uses()
         self.disks: Uses[Disk] = Uses()
-        self.slots = AttachSlots(nodes)
+        self.slots = AttachSlots(nodes, feed)
         self.attachments: Table[Attachment] = Table(self._attachment_changed)
         self._attachments_of = Referrers()
         self._claims_counted: dict[str, Handle] = {}
         self._attachments_counted: dict[str, tuple[Handle, int]] = {}
-        catalog.claim_observers.append(self._recount_claim)
-        catalog.volume_observers.append(self._recount_attachments)
+        feed.pod_counted.follow(self._account)
+        feed.handle_changed.follow(self._recount_claim)
+        feed.volume_changed.follow(self._recount_attachments)
 
     def handles(self, pod: Pod) -> Iterator[Handle]:
         """One for each of the pod's volumes that takes an attach slot."""
@@ -38,7 +40,7 @@ class Usage:
             if handle := self._catalog.handle(key) if key else volume.handle({}):
                 yield handle
 
-    def account(self, row: int, pod: Pod, sign: int) -> None:
+    def _account(self, row: int, pod: Pod, sign: int) -> None:
         for volume in pod.volumes:
             if key := volume.claim_key(pod.key):
                 handle = self._use_claim(key, row, sign)
@@ -47,16 +49,16 @@ class Usage:
                 for disk in volume.disks():
                     self.disks.add(disk, row, sign)
                     if sign < 0:
-                        self._news.mention(("disk", disk.address))
+                        self._feed.note(subject=("disk", disk.address))
             if handle and self.slots.count(self.slots.mounted, handle, row, sign):
-                self._news.mention(("driver", handle[0]))
+                self._feed.note(subject=("driver", handle[0]))
             elif handle and sign > 0:
-                self._news.mention(("mount", handle))
+                self._feed.note(subject=("mount", handle))
 
     def _use_claim(self, key: str, row: int, sign: int) -> Handle | None:
         self.claims.add(key, row, sign)
         if sign < 0:
-            self._news.mention(("claim", key))
+            self._feed.note(subject=("claim", key))
         if key not in self.claims:
             return self._claims_counted.pop(key, None)
         if handle := self._catalog.handle(key):
@@ -71,7 +73,7 @@ class Usage:
             self._claims_counted[key] = new
         for handle, sign in (old, -1), (new, 1):
             if handle:
-                self._news.tell(("driver", handle[0]))
+                self._feed.note(Change.STORAGE, ("driver", handle[0]))
                 for row, count in self.claims[key].items():
                     self.slots.count(self.slots.mounted, handle, row, sign * count)
 
@@ -97,4 +99,4 @@ class Usage:
             self._attachments_counted[key] = new
             self.slots.count(self.slots.attached, *new, 1)
         if old and self.slots.count(self.slots.attached, *old, -1):
-            self._news.tell(("driver", old[0][0]))
+            self._feed.note(Change.STORAGE, ("driver", old[0][0]))

@@ -1,23 +1,21 @@
-"""Whether a pod may preempt, where, and what its status should say. Nothing here evicts or promises."""
+"""Whether a pod may preempt, where, and what its status should say. Nothing here evicts or nominates."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from stowage.engine.cycle import Verdict
+from stowage.engine.cycle import Verdict, lifting_earmarks
 from stowage.engine.diagnosis import Diagnosis, summary
 from stowage.engine.policies import Policies
-from stowage.engine.preemption.claims import Claim, Stake
-from stowage.engine.preemption.ledger import Fate, Ledger, identity
 from stowage.engine.preemption.lineup import Lineup
-from stowage.engine.preemption.search import Plan, Search
-from stowage.engine.preemption.what_if import promises_kept
+from stowage.engine.preemption.preemptor import Preemptor, Round
+from stowage.engine.preemption.search import EvictionPlan, Search
+from stowage.engine.preemption.victims import Fate, Victims, identity
 from stowage.model.pod import Pod
 from stowage.plugins.base import Rejected, Trigger, Unevaluable
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
-from stowage.state.overlay import Overlay
 
 # kube-scheduler's words.
 NEVER = "not eligible due to preemptionPolicy=Never."
@@ -27,13 +25,12 @@ NOT_HELPFUL = "Preemption is not helpful for scheduling"
 
 NOMINEES_COMING = "not eligible until other nominated pods have been placed."
 SPARES_FOREIGN = "Pods of other schedulers are spared, because the room that they freed was taken again."
-"""Also how a new leader learns of it, from the pod's status."""
 
 
-class Outlook(NamedTuple):
+class Evaluation(NamedTuple):
     message: str
     """For the end of the pod's message."""
-    plan: Plan | None = None
+    plan: EvictionPlan | None = None
     waiting: bool = False
     """The pod keeps its nominated node, and evicts nobody."""
     spares_foreign: bool = False
@@ -46,77 +43,79 @@ def remark(*sentences: str) -> str:
     return f"preemption: {text}" if text else ""
 
 
-class Planner:
+class Evaluator:
     def __init__(self, cluster: Cluster, policies: Policies) -> None:
         self._cluster, self._policies = cluster, policies
         self._lineups: dict[bool, Lineup] = {}
-        self.ledger = Ledger(cluster, self._touch)
+        self.victims = Victims(cluster, self._touch)
+        cluster.feed.pod_counted.follow(lambda row, pod, sign: self._touch((row,)))
+        cluster.feed.mounts_changed.follow(lambda row: self._touch((row,)))
+        cluster.feed.namespaces_changed.follow(self._forget_sums)
 
     def is_foreign(self, pod: Pod) -> bool:
         return not self._policies.serves(pod.scheduler_name)
 
-    def consider(self, verdict: Verdict, diagnosis: Diagnosis, claim: Claim) -> Outlook:
+    def consider(self, verdict: Verdict, diagnosis: Diagnosis, preemptor: Preemptor) -> Evaluation:
         cluster, pod, settings = self._cluster, verdict.pod, verdict.profile.spec.preemption
         if verdict.error or not cluster.nodes.count:
-            return Outlook("")
+            return Evaluation("")
         outranks = cluster.pods.outranks_any(pod)
         if settings and not settings.enabled:
-            return Outlook(remark(f"switched off by SchedulingPolicy {verdict.profile.name}." * outranks))
+            return Evaluation(remark(f"switched off by SchedulingPolicy {verdict.profile.name}." * outranks))
         if not pod.may_preempt:
-            return Outlook(remark(NEVER))
-        spares = claim.spares_foreign or bool(
-            pod.not_scheduled and SPARES_FOREIGN in pod.not_scheduled.message
-        )
+            return Evaluation(remark(NEVER))
+        spares = preemptor.spares_foreign or pod.spares_other_schedulers
         if not outranks:
-            return self._outlook(self._no_plan(diagnosis.curable()), claim, spares)
-        if claim.resting:
-            return self._outlook("", claim, spares)
+            return self._without_plan(self._no_plan(diagnosis.curable()), preemptor, spares)
+        if preemptor.resting:
+            return self._without_plan("", preemptor, spares)
         try:
-            with promises_kept(cluster, verdict.profile, pod) as counted:
-                return self._weigh(verdict, diagnosis.curable(), claim, spares, counted)
+            with lifting_earmarks(cluster, verdict.profile, pod):
+                return self._find_plan(verdict, diagnosis.curable(), preemptor, spares)
         except (Rejected, Unevaluable) as error:  # From a filter that no node had reached before.
-            outlook = self._outlook(f"{error.reason.message}.", claim, spares)
-            return outlook._replace(triggers=((error.reason.wakes, error.reason.hint),))
+            evaluation = self._without_plan(f"{error.reason.message}.", preemptor, spares)
+            return evaluation._replace(triggers=((error.reason.wakes, error.reason.hint),))
 
-    def _weigh(
-        self, verdict: Verdict, curable: Mask, claim: Claim, spares: bool, counted: Overlay | None
-    ) -> Outlook:
+    def _find_plan(self, verdict: Verdict, curable: Mask, preemptor: Preemptor, spares: bool) -> Evaluation:
         cluster, pod = self._cluster, verdict.pod
 
         def search(among: Mask) -> Search:
-            return Search(cluster, verdict.profile, pod, self._lineup(spares), among, counted)
+            return Search(cluster, verdict.profile, pod, self._lineup(spares), among)
 
-        refilled = claim.stake is not None and claim.stake.foreign and self._refilled(pod, claim.stake)
+        refilled = (
+            preemptor.round is not None and preemptor.round.foreign and self._refilled(pod, preemptor.round)
+        )
+        # A pod that is nominated already waits for that node, as in upstream's `PodEligibleToPreemptOthers`.
         if nomination := cluster.nominations.by_pod.get(pod.key):
             row = nomination.row
             here = search(curable & (np.arange(len(curable)) == row)).plan()
             if here and (not here.victims or (not refilled and self._victims_leaving(row, here))):
                 why = VICTIMS_LEAVING if here.leaving else NOMINEES_COMING
-                return self._outlook(why, claim, spares)._replace(
+                return self._without_plan(why, preemptor, spares)._replace(
                     plan=here._replace(victims=()), waiting=True
                 )
         spares |= refilled
         everywhere = search(curable)
         if plan := everywhere.plan():
-            return Outlook(remark(SPARES_FOREIGN * spares), plan, spares_foreign=spares)
+            return Evaluation(remark(SPARES_FOREIGN * spares), plan, spares_foreign=spares)
         emptied, tried = self._emptied(verdict, everywhere), int(np.count_nonzero(everywhere.tried))
-        outlook = self._outlook(self._no_plan(curable, tried, emptied.counts().items()), claim, spares)
-        return outlook._replace(triggers=tuple(emptied.triggers()))
+        evaluation = self._without_plan(
+            self._no_plan(curable, tried, emptied.counts().items()), preemptor, spares
+        )
+        return evaluation._replace(triggers=tuple(emptied.triggers()))
 
     @staticmethod
-    def _outlook(why: str, claim: Claim, spares: bool) -> Outlook:
-        return Outlook(remark(why, claim.refusal, SPARES_FOREIGN * spares), spares_foreign=spares)
+    def _without_plan(why: str, preemptor: Preemptor, spares: bool) -> Evaluation:
+        return Evaluation(remark(why, preemptor.refusal, SPARES_FOREIGN * spares), spares_foreign=spares)
 
-    def _victims_leaving(self, row: int, plan: Plan) -> bool:
-        return any(pod.preempted or self.ledger.fate(row, pod) is Fate.DOOMED for pod in plan.leaving)
+    def _victims_leaving(self, row: int, plan: EvictionPlan) -> bool:
+        return any(pod.preempted or self.victims.fate(row, pod) is Fate.CHOSEN for pod in plan.leaving)
 
-    def _refilled(self, pod: Pod, stake: Stake) -> bool:
+    def _refilled(self, pod: Pod, last: Round) -> bool:
         """Another scheduler does not see our nominations, and would take the room each time we freed it."""
-        row = self._cluster.nodes.rows.get(stake.node)
+        row = self._cluster.nodes.rows.get(last.node)
         return row is not None and any(
-            other.priority < pod.priority
-            and self.is_foreign(other)
-            and identity(other) not in stake.residents
+            other.priority < pod.priority and self.is_foreign(other) and identity(other) not in last.residents
             for other in self._cluster.nodes.slots[row].pods.values()
         )
 
@@ -134,14 +133,15 @@ class Planner:
         return summary(nodes, [*counts, (NO_VICTIMS, potential - tried), (NOT_HELPFUL, nodes - potential)])
 
     def _lineup(self, spares_foreign: bool) -> Lineup:
-        if not self._lineups:
-            self._cluster.pods.observers.append(lambda row, pod, sign: self._touch((row,)))
-            self._cluster.storage.usage.slots.observers.append(lambda row: self._touch((row,)))
         schedulers = frozenset(self._policies.profiles) if spares_foreign else None
         lineup = self._lineups.get(spares_foreign)
         if lineup is None or lineup.schedulers != schedulers:
-            lineup = self._lineups[spares_foreign] = Lineup(self._cluster, self.ledger, schedulers)
+            lineup = self._lineups[spares_foreign] = Lineup(self._cluster, self.victims, schedulers)
         return lineup
+
+    def _forget_sums(self) -> None:
+        for lineup in self._lineups.values():
+            lineup.forget_sums()
 
     def _touch(self, rows: Iterable[int]) -> None:
         if self._lineups:

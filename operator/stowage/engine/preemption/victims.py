@@ -26,21 +26,21 @@ def identity(pod: Pod) -> Identity:
 
 class Fate(Enum):
     STAYING = "staying"
-    DOOMED = "doomed"
-    """Chosen as a victim."""
+    CHOSEN = "doomed"
+    """Chosen as a victim, and not yet shown by the watch as terminating."""
     TERMINATING = "terminating"
     SPARED = "spared"
     """Cannot be made to leave: its deletion was refused, or it has been terminating for too long."""
 
 
-class Ledger:
+class Victims:
     def __init__(self, cluster: Cluster, touch: Callable[[Iterable[int]], None]) -> None:
         """`touch` is told the rows on which a pod's fate, or its standing with a budget, may have changed."""
         self._cluster, self._touch = cluster, touch
         self._fates: dict[int, dict[Identity, Fate]] = {}
         self._charges: dict[str, tuple[Budget, dict[Identity, None]]] = {}
         self._expiries: deque[tuple[float, str, Identity]] = deque()
-        cluster.workloads.budget_observers.append(self._budget_changed)
+        cluster.feed.budget_changed.react(self._budget_changed)
 
     def fate(self, row: int, pod: Pod) -> Fate:
         noted = self._fates.get(row)
@@ -51,8 +51,8 @@ class Ledger:
         charges = self._charges.get(budget.key)
         return budget.allowed - len(charges[1]) if charges else budget.allowed
 
-    def doom(self, pod: Pod, now: float) -> None:
-        self._note(pod, Fate.DOOMED)
+    def choose(self, pod: Pod, now: float) -> None:
+        self._note(pod, Fate.CHOSEN)
         for budget in self._cluster.workloads.budgets(pod):
             if self.allowed(budget) > 0 and pod.name not in budget.disrupted:
                 self._charges.setdefault(budget.key, (budget, {}))[1][identity(pod)] = None
@@ -67,6 +67,12 @@ class Ledger:
         self._note(pod, None)
         for budget in self._cluster.workloads.budgets(pod):
             self._refund(budget.key, identity(pod))
+
+    def follow_watch(self, pod: Pod) -> None:
+        """The victim's deletion was accepted. From now on it counts as leaving only if the watch says so."""
+        row = self._cluster.nodes.rows.get(pod.node_name)
+        if row is not None and self.fate(row, pod) is Fate.CHOSEN:
+            self._note(pod, None)
 
     def expire(self, now: float) -> None:
         while self._expiries and self._expiries[0][0] <= now:

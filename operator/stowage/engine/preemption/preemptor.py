@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stowage.engine.preemption.ledger import Identity
+from stowage.engine.preemption.victims import Identity
 
 
-class Stake(NamedTuple):
-    """Room that is being freed for a pod."""
+class Round(NamedTuple):
+    """One choice of a node and victims for a preemptor."""
 
     node: str
     since: float
@@ -18,12 +18,14 @@ class Stake(NamedTuple):
 
 
 @dataclass(slots=True)
-class Claim:
-    stake: Stake | None = None
+class Preemptor:
+    round: Round | None = None
+    """The one whose room it is waiting for."""
     rounds: int = 0
     """How often it has evicted, leaving out the times that it was refused or gave way to a higher pod."""
     last_round: float = 0.0
     spares_foreign: bool = False
+    """It evicts no pod of another scheduler, because that scheduler refilled the room once."""
     refusal: str = ""
     """Why its last eviction failed."""
     refusals: int = 0

@@ -1,0 +1,212 @@
+"""Places and removes pods on trial, and then keeps all of that or none of it.
+
+A transaction changes the real state and records how to undo each change. So the ordinary filters and scorers
+see its pods, volumes and devices, and it needs no copy of the cluster. Until it commits, the feed withholds
+every reaction: no pod is woken, nothing is written and nothing is counted.
+
+Only one line of work may use the state at a time. A task that must wait, or that lets real pods go first,
+takes its trial state out with `pause` and puts it back with `resume`. The cluster may have changed in
+between, so `commit` then runs the filters again for every placement.
+
+    with Transaction(cluster, among=rack) as transaction:
+        for pod in pods:
+            verdict = transaction.judge(pod, profile)
+            if not len(verdict.rows):
+                return  # Leaving the block rolls back.
+            transaction.place(pod, profile, int(verdict.rows[verdict.totals.argmax()]))
+        assumed = transaction.commit()
+"""
+
+from collections.abc import Generator
+from functools import partial
+from types import TracebackType
+from typing import Any, NamedTuple, Self
+
+from stowage.engine.cycle import Verdict, feasible, judge, lifting_earmarks
+from stowage.model.pod import Pod
+from stowage.plugins.base import Rejected, Reservation, Unevaluable
+from stowage.plugins.profile import Profile
+from stowage.plugins.steps import Pause, Step
+from stowage.state.arrays import Mask
+from stowage.state.cluster import Cluster
+from stowage.state.undo_log import UndoLog
+
+
+class Assumed(NamedTuple):
+    """A pod that counts as being on a node, although no binding says so yet."""
+
+    pod: Pod
+    """As it was judged."""
+    profile: Profile
+    node: str
+    reservations: tuple[Reservation, ...]
+    """Its volumes and devices, which are held in memory."""
+
+
+class Conflict(Exception):
+    """The cluster changed during a pause, and a step no longer holds. The transaction is rolled back."""
+
+
+class _Step(NamedTuple):
+    pod: Pod
+    assumed: Assumed | None
+    """`None` for a removal."""
+    was_pending: bool
+    log_length: int
+    """That of the undo log before this step."""
+
+
+class Transaction:
+    def __init__(self, cluster: Cluster, among: Mask | None = None) -> None:
+        """`among` limits the nodes that pods are judged for. Rules still count the pods on all nodes."""
+        self._cluster, self._among = cluster, among
+        self._log = UndoLog(cluster)
+        self._steps: list[_Step] = []
+        self._assumed: dict[str, Assumed] = {}
+        self._paused: tuple[list[_Step], tuple[str, ...] | None] | None = None
+        """The steps to replay, and `among` by name, since a row may pass to another node."""
+        self._must_recheck = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.rollback()
+
+    def judge(self, pod: Pod, profile: Profile, among: Mask | None = None) -> Verdict:
+        return judge(self._cluster, profile, pod, self._nodes(among))
+
+    def feasible(self, pod: Pod, profile: Profile, among: Mask | None = None) -> Mask:
+        """The filters alone. No row is feasible for a pod that is rejected or cannot be evaluated."""
+        try:
+            return feasible(self._cluster, profile, pod, self._nodes(among))
+        except (Rejected, Unevaluable):
+            return self._cluster.nodes.present & False
+
+    def place(self, pod: Pod, profile: Profile, row: int) -> Assumed:
+        """Assume the pod on a row that has passed the filters. To move a placed pod, remove it first."""
+        cluster, log, length = self._cluster, self._log, len(self._log)
+        if pod.key in cluster.pods.placed:
+            raise ValueError(f"pod {pod.key} is placed already")
+        node, reservations = cluster.nodes.slots[row].name, self._reserve(pod, profile, row)
+        charged = pod.on(node)
+        for reservation in reservations:
+            charged = reservation.charge(charged)
+            log.do(reservation.hold, reservation.release)
+        self.withdraw_promise(pod.key)
+        log.do(partial(cluster.pods.put, charged), partial(cluster.pods.drop, pod.key))
+        assumed = Assumed(pod, profile, node, reservations)
+        log.do(partial(self._assumed.__setitem__, pod.key, assumed), partial(self._assumed.pop, pod.key))
+        self._steps.append(_Step(pod, assumed, pod.key in cluster.pending, length))
+        return assumed
+
+    def remove(self, pod: Pod) -> None:
+        """Take a placed pod off its node, and free the devices that it alone uses.
+
+        This evicts nobody. A commit keeps the pod out of the state, which only suits a copy of a cluster.
+        """
+        cluster, log, length = self._cluster, self._log, len(self._log)
+        placed = cluster.pods.placed[pod.key]
+        log.do(partial(cluster.pods.drop, pod.key), partial(cluster.pods.put, placed))
+        if own := self._assumed.get(pod.key):
+            log.do(partial(self._assumed.pop, pod.key), partial(self._assumed.__setitem__, pod.key, own))
+            for reservation in own.reservations:
+                log.do(reservation.release, reservation.hold)
+        claims = cluster.devices.ledger.claims
+        for claim in list(cluster.devices.ledger.claims_without(placed)):
+            log.do(partial(claims.put, claim), partial(claims.put, claims[claim.key]))
+        self._steps.append(_Step(placed, None, False, length))
+
+    def savepoint(self) -> int:
+        return len(self._steps)
+
+    def rollback(self, savepoint: int = 0) -> None:
+        """Undo every step since the savepoint, or with none every step."""
+        if savepoint == 0:
+            self._log.rollback()
+        elif savepoint < len(self._steps):
+            self._log.rollback(self._steps[savepoint].log_length)
+        del self._steps[savepoint:]
+
+    def commit(self) -> list[Assumed]:
+        """Keep every step. The caller hands the pods to `Placements`, which binds them. Raises `Conflict`."""
+        if self._must_recheck:
+            steps = self._steps.copy()
+            self.rollback()
+            self._replay(steps, with_filters=True)
+        assumed = list(self._assumed.values())
+        self._log.commit()
+        self._steps, self._assumed, self._must_recheck = [], {}, False
+        return assumed
+
+    def pause(self) -> None:
+        slots, among = self._cluster.nodes.slots, self._among
+        names = None if among is None else tuple(slots[row].name for row in among.nonzero()[0].tolist())
+        self._paused = self._steps.copy(), names
+        self.rollback()
+
+    def resume(self) -> None:
+        """Savepoints still hold afterwards, but rows and masks from before may not. Raises `Conflict`."""
+        assert self._paused, "the transaction is not paused"
+        (steps, names), self._paused = self._paused, None
+        if names is not None:
+            self._among = self._cluster.matching.named(names) & self._cluster.nodes.present
+        self._replay(steps, with_filters=False)
+        self._must_recheck = bool(steps)
+
+    def give_way(self) -> Generator[Step, Any, None]:
+        """For a task: let real pods go first. Each call replays every step so far. Raises `Conflict`."""
+        self.pause()
+        yield Pause()
+        self.resume()
+
+    def withdraw_promise(self, key: str) -> None:
+        """A pod that takes its place no longer needs what was kept for it."""
+        cluster, earmarks = self._cluster, self._cluster.earmarks
+        if chosen := earmarks.by_pod.get(key):
+            stale = {key: earmarks.stale[key]} if key in earmarks.stale else {}
+            self._log.do(lambda: None, partial(earmarks.stale.update, stale))
+            self._log.do(partial(earmarks.drop, key), partial(earmarks.restore, key, chosen))
+        for room in cluster.nominations, cluster.daemon_room:
+            if promise := room.by_pod.get(key):
+                self._log.do(partial(room.clear, key), partial(room.restore, promise))
+
+    def _nodes(self, among: Mask | None) -> Mask | None:
+        if among is None or self._among is None:
+            return self._among if among is None else among
+        return among & self._among
+
+    def _reserve(self, pod: Pod, profile: Profile, row: int) -> tuple[Reservation, ...]:
+        reservers = profile.reservers(pod)
+        if not reservers:
+            return ()
+        with lifting_earmarks(self._cluster, profile, pod):
+            return tuple(filter(None, [each.reserve(pod, row) for each in reservers]))
+
+    def _replay(self, steps: list[_Step], *, with_filters: bool) -> None:
+        for step in steps:
+            if why := self._obstacle(step, with_filters):
+                self.rollback()
+                raise Conflict(f"pod {step.pod.key} {why}")
+            if step.assumed:
+                self.place(step.pod, step.assumed.profile, self._cluster.nodes.rows[step.assumed.node])
+            else:
+                self.remove(step.pod)
+
+    def _obstacle(self, step: _Step, with_filters: bool) -> str:
+        """Why a step cannot be taken again, if so."""
+        cluster, pod = self._cluster, step.pod
+        placed, pending = cluster.pods.placed.get(pod.key), cluster.pending.get(pod.key)
+        if step.assumed is None:
+            return "" if placed and (placed.uid, placed.node_name) == (pod.uid, pod.node_name) else "has left"
+        if placed:
+            return "has been placed"
+        if step.was_pending and not (pending and (pending.uid, pending.needs()) == (pod.uid, pod.needs())):
+            return "has changed"
+        profile, node = step.assumed.profile, step.assumed.node
+        if not cluster.nodes.get(node):
+            return f"has lost node {node}"
+        must_filter = with_filters or profile.reservers(pod)  # Volumes and devices are chosen again.
+        if must_filter and not self.feasible(pod, profile, cluster.matching.named((node,))).any():
+            return f"no longer fits node {node}"
+        return ""
