@@ -13,7 +13,7 @@ from stowage.engine.cycle import judge
 from stowage.model.pod import PODS
 from stowage.plugins.devices.claims import claims_of
 from stowage.plugins.devices.grants import grants_on
-from stowage.plugins.devices.requests import allocation_json
+from stowage.plugins.devices.writes import allocation_json
 from testbed import condition, node, wait_for
 
 pytestmark = parity

@@ -35,5 +35,5 @@ def test_a_claim_is_read_at_every_depth(depth):
     claim = at_any_depth(CLAIMS.decode)(
         f'{{"metadata":{{"name":"c"}},"spec":{spec},"status":{held}}}'.encode()
     )
-    assert ("nested more than 64 deep" in claim.wants.problem) == (depth > 10)
+    assert ("nested more than 64 deep" in claim.spec.problem) == (depth > 10)
     assert len(claim.allocation.results) == 1

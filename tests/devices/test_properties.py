@@ -101,9 +101,9 @@ def test_no_device_is_given_twice_and_nothing_stays_held(seed):
     for _ in range(10):
         rig.run(after=31)
     storm.check()
-    ledger = rig.engine.cluster.devices.ledger
-    assert not any(ledger.unsettled(key) for key in ledger.claims)
-    assert {f"{each.pool}/{each.device}" for each in ledger.use} == {
+    tracker = rig.engine.cluster.devices.tracker
+    assert not any(tracker.unsettled(key) for key in tracker.claims)
+    assert {f"{each.pool}/{each.device}" for each in tracker.use} == {
         each for name in storm.claims for each in rig.given(name)
     }
 

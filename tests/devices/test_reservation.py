@@ -67,9 +67,9 @@ def test_a_device_given_away_after_our_binding_is_reported():
     rig = one_pod()
     rig.run()
     rig.put(claim("theirs") | {"status": held("a", "d0")})
-    assert [str(each) for each in rig.engine.cluster.devices.ledger.contested] == ["gpu.example.com/a/d0"]
+    assert [str(each) for each in rig.engine.cluster.devices.tracker.contested] == ["gpu.example.com/a/d0"]
     rig.drop("ResourceClaim", "default/theirs")
-    assert not rig.engine.cluster.devices.ledger.contested
+    assert not rig.engine.cluster.devices.tracker.contested
 
 
 def test_a_refused_binding_undoes_everything_and_wakes_the_next_pod():

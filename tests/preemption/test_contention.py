@@ -253,7 +253,7 @@ def test_in_a_mixed_burst_every_eviction_places_a_pod_and_nothing_stays_kept(see
     assert sum(each["spec"].get("priority") == 100 for each in placed) == len(stage.evicted)
     cluster = stage.engine.cluster
     assert not (cluster.nominations.by_pod or cluster.storage.catalog.earmarked)
-    assert not (cluster.devices.ledger.earmarked or cluster.devices.ledger.earmarked_use)
+    assert not (cluster.devices.tracker.earmarked or cluster.devices.tracker.earmarked_use)
 
 
 @pytest.mark.parametrize("gains", [True, False], ids=["gains", "loses"])

@@ -10,7 +10,7 @@ from stowage.engine.placements import Placements
 from stowage.engine.queue import Queue
 from stowage.model.writes import Reply
 from stowage.plugins.node_ports import NodePorts
-from stowage.state.devices.ledger import Ledger
+from stowage.state.devices.tracker import ClaimTracker
 from stowage.state.nominations import Nominations
 from tests.simulation.history import Broken, History
 
@@ -46,7 +46,7 @@ PLANTED = {
     "host ports are not checked": ("host port", NodePorts, {"filter": always(())}),
     "chosen devices are not held": (
         "given twice",
-        Ledger,
+        ClaimTracker,
         {"hold": always(None), "holds": always(True), "let_go": always(None)},
     ),
     "a lost binding is awaited for ever": (STUCK, placements, {"_LONGEST_WAIT": 1e9}),

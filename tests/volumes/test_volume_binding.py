@@ -6,7 +6,7 @@ from e2e.differential import storage
 from e2e.differential.generate import HOST
 from e2e.differential.storage import claim, storage_class
 from stowage.plugins.volumes.bindings import Provisioning
-from stowage.state.storage.reach import Layout
+from stowage.state.storage.topology import AccessIndex
 from testbed import node, pod, policy
 from tests.volumes.storage_rig import StorageRig, local, merge, user, zoned_nodes
 
@@ -187,6 +187,6 @@ def test_a_new_volume_or_a_cordon_does_not_lay_the_stock_out_again(monkeypatch):
     classes = storage_class("local", storage.STATIC)
     rig = StorageRig(*map(node, "abc"), classes, local("va", "a"), local("vb", "b"), claim("x", "local"))
     assert rig.fits("x") == "ab"
-    monkeypatch.delattr(Layout, "_lay_out")
+    monkeypatch.delattr(AccessIndex, "_lay_out")
     rig.put(local("vc", "c"), node("a", unschedulable=True))
     assert rig.fits("x") == "bc"

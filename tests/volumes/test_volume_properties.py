@@ -7,8 +7,8 @@ import pytest
 
 from e2e.differential import generate, storage
 from stowage.model.storage.volumes import VOLUMES
-from stowage.plugins.volumes.plan import Plan
-from stowage.state.storage import reach
+from stowage.plugins.volumes.pod_volumes import PodVolumes
+from stowage.state.storage import topology
 from testbed import node, pod
 from tests.volumes.storage_rig import StorageRig, local, merge, user
 
@@ -56,7 +56,7 @@ def test_incremental_state_equals_a_rebuild_in_any_order_and_either_layout(seed,
             rig.verdict(rng.choice(probes))
         verdicts = list(map(rig.verdict, probes))
         with monkeypatch.context() as patch:
-            patch.setattr(reach, "_FEW", 0)
+            patch.setattr(topology, "_FEW", 0)
             rebuilt = StorageRig(*rng.sample(list(rig.objects.values()), len(rig.objects)))
             assert verdicts == list(map(rebuilt.verdict, probes))
 
@@ -80,13 +80,13 @@ def test_any_change_that_makes_a_waiting_pod_fit_wakes_it(seed):
 def test_claims_choose_from_a_changing_stock_as_from_a_fresh_one(seed, monkeypatch):
     def choices(rig):
         cluster = rig.engine.cluster
-        plan = Plan(cluster, [cluster.storage.catalog.claims[f"default/{name}"] for name in "xy"])
+        plan = PodVolumes(cluster, [cluster.storage.catalog.claims[f"default/{name}"] for name in "xy"])
         return {name: [each and each.key for _, each in plan.on(cluster.nodes.rows[name])] for name in NAMES}
 
     def some_node(name):
         return node(name, labels={generate.ZONE: rng.choice("ab")}, unschedulable=rng.random() < 0.5)
 
-    monkeypatch.setattr(reach, "_FEW", 1)
+    monkeypatch.setattr(topology, "_FEW", 1)
     rng = Random(seed)
     claims = storage.claim("x", "local"), storage.claim("y", "local", "2Gi")
     rig = StorageRig(*map(some_node, NAMES), storage.storage_class("local", storage.STATIC), *claims)
@@ -114,7 +114,7 @@ def test_nothing_is_left_when_every_object_has_gone(seed):
         rig.drop(*key)
     rig.run()
     state = rig.engine.cluster.storage
-    for part in state.catalog, state.usage, state.usage.slots, state.stock, state.space:
+    for part in state.catalog, state.usage, state.usage.slots, state.free_volumes, state.space:
         assert not {name for name, value in vars(part).items() if isinstance(value, dict) and value}
     assert not rig.engine.cluster.nodes.rows
 

@@ -156,7 +156,7 @@ def _nodes(cluster: Cluster) -> Iterator[Metric]:
         "stowage_devices_contested",
         "Devices that are allocated to two ResourceClaims at once.",
         (),
-        {(): len(cluster.devices.ledger.contested)},
+        {(): len(cluster.devices.tracker.contested)},
     )
 
 

@@ -112,8 +112,8 @@ class Transaction:
             log.do(partial(self._assumed.pop, pod.key), partial(self._assumed.__setitem__, pod.key, own))
             for reservation in own.reservations:
                 log.do(reservation.release, reservation.hold)
-        claims = cluster.devices.ledger.claims
-        for claim in list(cluster.devices.ledger.claims_without(placed)):
+        claims = cluster.devices.tracker.claims
+        for claim in list(cluster.devices.tracker.claims_without(placed)):
             log.do(partial(claims.put, claim), partial(claims.put, claims[claim.key]))
         self._steps.append(_Step(placed, None, False, length))
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from stowage.model.devices.claim_spec import ClaimSpec, DeviceToleration, read_spec
 from stowage.model.devices.classes import Config
 from stowage.model.devices.device import DeviceId
 from stowage.model.devices.fields import API_VERSION
-from stowage.model.devices.wants import DeviceToleration, Wants, read_spec
 from stowage.model.meta import Kind, Metadata, Object, Record, Wire, share
 from stowage.model.node_selection import NodeSelector
 from stowage.model.quantity import Quantity, nanos
@@ -93,14 +93,14 @@ class ClaimObject(Object, frozen=True):
     status: _Status = _Status()
 
 
-class Claim(Record, frozen=True, kw_only=True):
+class ResourceClaim(Record, frozen=True, kw_only=True):
     uid: str
     version: int
     """Its resourceVersion. Those of one kind of object rise with every write."""
     controller_uid: str
     finalizers: tuple[str, ...]
     deleting: bool
-    wants: Wants
+    spec: ClaimSpec
     config: tuple[Config, ...]
     allocation: Allocation | None
     consumers: tuple[Consumer, ...]
@@ -113,17 +113,17 @@ def version_of(resource_version: str) -> int:
     return int(resource_version) if resource_version.isdecimal() else 0
 
 
-def _read(wire: ClaimObject) -> Claim:
+def _read(wire: ClaimObject) -> ResourceClaim:
     meta, status = wire.metadata, wire.status
-    wants, config = read_spec(bytes(wire.spec))
-    return Claim(
+    spec, config = read_spec(bytes(wire.spec))
+    return ResourceClaim(
         meta.key,
         uid=meta.uid,
         version=version_of(meta.resource_version),
         controller_uid=next((owner.uid for owner in meta.owner_references if owner.controller), ""),
         finalizers=share(meta.finalizers),
         deleting=meta.deletion_timestamp is not None,
-        wants=wants,
+        spec=spec,
         config=config,
         allocation=status.allocation.read() if status.allocation else None,
         consumers=status.reserved_for,

@@ -90,21 +90,21 @@ class _NodeResource(Wire, frozen=True):
     overhead: _Overhead | None = None
 
 
-Reach = str | NodeSelector | None
+NodeSelection = str | NodeSelector | None
 """The nodes that can use a device: one by name, those selected, or all."""
 
 
-class Reachable(Wire, frozen=True):
+class StatedNodes(Wire, frozen=True):
     node_name: str | None = None
     node_selector: NodeSelector | None = None
     all_nodes: bool | None = None
 
-    def reach(self) -> Reach:
+    def nodes(self) -> NodeSelection:
         """With none of the fields set, no node is reached."""
         return share(self.node_name or self.node_selector or (None if self.all_nodes else NodeSelector()))
 
 
-class _Device(Reachable, frozen=True):
+class _Device(StatedNodes, frozen=True):
     """All of a device but its name and attributes."""
 
     capacity: dict[str, StatedCapacity] = {}
@@ -138,7 +138,7 @@ class Device(msgspec.Struct, frozen=True, eq=False, gc=False):
     counters: tuple[tuple[str, str, int], ...]
     """Each as its set, its name and the amount consumed."""
     taints: tuple[Taint, ...]
-    reach: Reach
+    nodes: NodeSelection
     """Holds only where the slice selects nodes by device."""
     binds_to_node: bool
     binding_conditions: tuple[str, ...]
@@ -224,7 +224,7 @@ def _read_other_fields(driver: str, json: bytes) -> Device:
             tuple((each.counter_set, *it) for each in wire.consumes_counters for it in each.amounts().items())
         ),
         taints=taints,
-        reach=wire.reach(),
+        nodes=wire.nodes(),
         binds_to_node=bool(wire.binds_to_node),
         binding_conditions=wire.binding_conditions,
         binding_failure_conditions=wire.binding_failure_conditions,

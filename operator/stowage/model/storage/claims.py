@@ -44,7 +44,7 @@ class Phase(Wire, frozen=True):
     phase: str = ""
 
 
-class Claim(Record, frozen=True, kw_only=True):
+class PersistentVolumeClaim(Record, frozen=True, kw_only=True):
     uid: str
     owner_uid: str | None
     storage_class: str
@@ -92,11 +92,11 @@ def _selector(wire: LabelSelector | None) -> Selector | None:
         return None
 
 
-def _read(wire: _ClaimObject) -> Claim:
+def _read(wire: _ClaimObject) -> PersistentVolumeClaim:
     meta, spec = wire.metadata, wire.spec
     bound = bool(spec.volume_name) and meta.annotations.bind_completed is not None
     owner = meta.controller
-    return Claim(
+    return PersistentVolumeClaim(
         meta.key,
         uid=meta.uid,
         owner_uid=owner.uid if owner else None,

@@ -9,7 +9,7 @@ from stowage.model.node_selection import NodeSelector
 from stowage.model.quantity import Quantity
 from stowage.model.selectors import Labels, labels_of
 from stowage.model.storage.areas import Area, affinity_area
-from stowage.model.storage.claims import Claim, Phase, StorageMetadata, Traits, size_of
+from stowage.model.storage.claims import PersistentVolumeClaim, Phase, StorageMetadata, Traits, size_of
 from stowage.model.storage.in_tree import (
     BETA_REGION,
     BETA_ZONE,
@@ -31,7 +31,7 @@ class ClaimRef(NamedTuple):
     uid: str
     """Empty where a user has set the volume aside for whichever claim has that name."""
 
-    def names(self, claim: Claim) -> bool:
+    def names(self, claim: PersistentVolumeClaim) -> bool:
         return self.key == claim.key and self.uid in ("", claim.uid)
 
 

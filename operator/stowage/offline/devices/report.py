@@ -12,7 +12,7 @@ from stowage.model.quantity import Amounts, amounts, spell, whole
 from stowage.offline.devices.enforcement import Cgroup, Enforcement, PodWithLimits
 from stowage.plugins.devices.claims import claims_of
 from stowage.plugins.devices.grants import Grant, costs_of_grants, grants_on
-from stowage.plugins.devices.requests import COSTS_FIELD, result_json
+from stowage.plugins.devices.writes import COSTS_FIELD, result_json
 from stowage.state.cluster import Cluster
 
 Json = dict[str, Any]
@@ -46,7 +46,7 @@ def report(cluster: Cluster, pod: Pod, pod_json: bytes | msgspec.Raw, node_name:
 
 
 def _held(cluster: Cluster, pod: Pod) -> list[Grant]:
-    claims = cluster.devices.ledger.claims
+    claims = cluster.devices.tracker.claims
     found = [
         (claims.get(f"{pod.namespace}/{use.claim}"), use) for use in (pod.claims.uses if pod.claims else ())
     ]

@@ -6,7 +6,7 @@ from stowage.model.budgets import BUDGETS, Budget
 from stowage.model.devices.claims import CLAIMS as DEVICE_CLAIMS
 from stowage.model.node import NODES
 from stowage.model.pod import Pod
-from stowage.model.storage.claims import CLAIMS, Claim
+from stowage.model.storage.claims import CLAIMS, PersistentVolumeClaim
 from stowage.model.storage.classes import CLASSES
 from stowage.model.storage.csi import CSI_NODES
 from stowage.model.storage.volumes import VOLUMES, PersistentVolume
@@ -46,7 +46,7 @@ def on_volume(store: Store, volume: PersistentVolume) -> None:
         store.patch(CLAIMS, claim, bound)
 
 
-def on_claim(store: Store, claim: Claim) -> None:
+def on_claim(store: Store, claim: PersistentVolumeClaim) -> None:
     """Provision for a claim whose node has been chosen, or whose class waits for none."""
     found = store.get(CLASSES, claim.storage_class)
     if claim.volume or not found or not found.record.area or (found.record.waits and not claim.selected_node):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stowage.model.devices.claims import MAX_CONSUMERS, Claim
+from stowage.model.devices.claims import MAX_CONSUMERS, ResourceClaim
 from stowage.model.devices.fields import API_VERSION
 from stowage.model.pod import Pod
 from stowage.model.pod_claims import ClaimUse
@@ -13,7 +13,7 @@ from stowage.state.devices.search import MAX_REQUESTS
 
 
 class Used(NamedTuple):
-    claim: Claim
+    claim: ResourceClaim
     containers: tuple[str, ...]
 
 
@@ -30,7 +30,7 @@ class Since:
         return bool(changes.kinds & Change.NODE) or self._state() != self._then
 
     def _state(self) -> tuple[object, ...]:
-        pod, claims = self._pod, self._devices.ledger.claims
+        pod, claims = self._pod, self._devices.tracker.claims
         uses = pod.claims.uses if pod.claims else ()
         return self._devices.openings, [claims.get(f"{pod.namespace}/{use.claim}") for use in uses]
 
@@ -50,31 +50,31 @@ def claims_of(devices: Devices, pod: Pod) -> list[Used]:
     """Raises `Rejected` or `Unevaluable` unless each claim is allocated or could be."""
     used = [Used(_find(devices, pod, use), use.containers) for use in (pod.claims.uses if pod.claims else ())]
     for claim, _ in used:
-        if devices.ledger.unsettled(claim.key):
+        if devices.tracker.unsettled(claim.key):
             message = f"resource claim {claim.key} is in the process of being allocated"
             raise rejected(devices, pod, message, passing=True)
-        if claim.key in devices.ledger.earmarked:
+        if claim.key in devices.tracker.earmarked:
             raise rejected(devices, pod, f"resource claim {claim.key} is kept for a nominated pod")
         if claim.allocation is None:
-            _check_wants(devices, pod, claim)
+            _check_spec(devices, pod, claim)
         elif claim.allocation.conditional:
             message = f"claim {claim.key}: its devices have bindingConditions, which Stowage does not support"
             raise unevaluable(devices, pod, message)
-        elif devices.ledger.other_consumers(claim, pod.uid) >= MAX_CONSUMERS:
+        elif devices.tracker.other_consumers(claim, pod.uid) >= MAX_CONSUMERS:
             raise rejected(devices, pod, f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers")
-    if sum(len(claim.wants.requests) for claim, _ in used if claim.allocation is None) > MAX_REQUESTS:
+    if sum(len(claim.spec.requests) for claim, _ in used if claim.allocation is None) > MAX_REQUESTS:
         raise unevaluable(devices, pod, f"its claims have more than {MAX_REQUESTS} requests")
     return used
 
 
-def _find(devices: Devices, pod: Pod, use: ClaimUse) -> Claim:
+def _find(devices: Devices, pod: Pod, use: ClaimUse) -> ResourceClaim:
     if use.claim is None:  # The pod's own status will change when it has been.
         raise Rejected(Reason(f'pod "{pod.key}": ResourceClaim not created yet', 0, passing=True))
     key = f"{pod.namespace}/{use.claim}"
-    claim = devices.ledger.claims.get(key)
+    claim = devices.tracker.claims.get(key)
     if claim is None:
         message = f'could not find ResourceClaim "{key}"'
-        if not devices.classes and not devices.ledger.claims:
+        if not devices.classes and not devices.tracker.claims:
             message += f" (claims are read from {API_VERSION}, which needs Kubernetes 1.34 or later)"
         raise rejected(devices, pod, message, passing=True)
     if claim.deleting:
@@ -86,10 +86,10 @@ def _find(devices: Devices, pod: Pod, use: ClaimUse) -> Claim:
     return claim
 
 
-def _check_wants(devices: Devices, pod: Pod, claim: Claim) -> None:
-    if claim.wants.problem:
-        raise unevaluable(devices, pod, f"claim {claim.key}: {claim.wants.problem}")
-    for options in claim.wants.requests:
+def _check_spec(devices: Devices, pod: Pod, claim: ResourceClaim) -> None:
+    if claim.spec.problem:
+        raise unevaluable(devices, pod, f"claim {claim.key}: {claim.spec.problem}")
+    for options in claim.spec.requests:
         for option in options:
             found = devices.classes.get(option.device_class)
             if found is None:

@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from stowage.model.demand import overrun
-from stowage.model.devices.claims import Allocation, Claim
+from stowage.model.devices.claims import Allocation, ResourceClaim
 from stowage.model.devices.classes import RESOURCE_PREFIX
 from stowage.model.pod import Pod, decode_containers
 from stowage.model.pod_claims import ClaimCost, Take
@@ -15,7 +15,7 @@ from stowage.model.taints import tolerated
 from stowage.plugins.base import Filter, PostFilterResult, Reason, Refusal, Rejected
 from stowage.plugins.devices.claims import Since, Used, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
-from stowage.plugins.devices.grants import costs_of, costs_of_grants, grants_on, outlook_for, takes_of
+from stowage.plugins.devices.grants import allocator_for, costs_of, costs_of_grants, grants_on, takes_of
 from stowage.plugins.devices.release import release_blocking
 from stowage.plugins.devices.reservation import DeviceReservation
 from stowage.plugins.node_resources_fit import NodeResourcesFit
@@ -40,7 +40,7 @@ class DynamicResources(Filter):
         self._cluster, self._devices = cluster, cluster.devices
         self._fit = NodeResourcesFit(cluster, spec)
         self._judged: Pod | None = None
-        self._blocking: list[Claim] = []
+        self._blocking: list[ResourceClaim] = []
         """The allocated claims that kept the pod last judged off a node which would otherwise do."""
 
     def applies(self, pod: Pod) -> bool:
@@ -61,7 +61,9 @@ class DynamicResources(Filter):
             return
         hint, unallocated = Since(self._devices, pod), [each for each in used if not each.claim.allocation]
         costly: list[tuple[Answer, Mask]] = []
-        for answer, rows in outlook_for(self._devices, unallocated).answers(view.open) if unallocated else ():
+        for answer, rows in (
+            allocator_for(self._devices, unallocated).answers(view.open) if unallocated else ()
+        ):
             if answer.found:
                 costly.append((answer, rows))
             else:
@@ -90,7 +92,7 @@ class DynamicResources(Filter):
             return None
         if unallocated := [each for each in used if not each.claim.allocation]:
             here = np.arange(len(self._cluster.nodes)) == row
-            if not all(answer.found for answer, _ in outlook_for(devices, unallocated).answers(here)):
+            if not all(answer.found for answer, _ in allocator_for(devices, unallocated).answers(here)):
                 raise Rejected(CANNOT_ALLOCATE)
         grants = grants_on(self._cluster, used, row)
         kept = tuple(
@@ -102,19 +104,19 @@ class DynamicResources(Filter):
         return DeviceEarmark(devices, keys, kept, costs_of_grants(devices, grants))
 
     def post_filter(self, pod: Pod) -> PostFilterResult:
-        judged, blocking, ledger = self._judged, self._blocking, self._devices.ledger
+        judged, blocking, tracker = self._judged, self._blocking, self._devices.tracker
         self._judged, self._blocking = None, []
         if judged is not pod or not pod.claims or not pod.claims.uses:
             return PostFilterResult(self._remark_on_extended_resources(pod) + "no new claims to deallocate")
         for claim in blocking:
-            if ledger.claims.get(claim.key) is claim and not ledger.other_consumers(claim, pod.uid):
+            if tracker.claims.get(claim.key) is claim and not tracker.other_consumers(claim, pod.uid):
                 task = release_blocking(self._cluster, pod, claim)
                 return PostFilterResult("deallocation of ResourceClaim completed", (task,))
         return PostFilterResult("still not schedulable")
 
     def _check_sharing(self, pod: Pod, fixed: list[tuple[Used, tuple[Take, ...]]]) -> None:
         for (claim, _), takes in fixed:
-            if any(take.mapped for take in takes) and self._devices.ledger.other_consumers(claim, pod.uid):
+            if any(take.mapped for take in takes) and self._devices.tracker.other_consumers(claim, pod.uid):
                 message = f"resource claim {claim.key} maps node resources and is in use by another pod"
                 raise rejected(self._devices, pod, message)
 
@@ -129,7 +131,7 @@ class DynamicResources(Filter):
             return [CANNOT_ALLOCATE, Reason(answer.obstacle, _WAKES, cumulative=True)]
         return [CANNOT_ALLOCATE]
 
-    def _away(self, pod: Pod, claim: Claim, allocation: Allocation) -> Mask:
+    def _away(self, pod: Pod, claim: ResourceClaim, allocation: Allocation) -> Mask:
         """The nodes on which the pod cannot use a claim that is already allocated."""
         present = self._cluster.nodes.present
         if self._spoiled(pod, claim, allocation):
@@ -138,10 +140,10 @@ class DynamicResources(Filter):
             ~self._cluster.matching.selected(allocation.nodes) if allocation.nodes else np.zeros_like(present)
         )
 
-    def _spoiled(self, pod: Pod, claim: Claim, allocation: Allocation) -> bool:
+    def _spoiled(self, pod: Pod, claim: ResourceClaim, allocation: Allocation) -> bool:
         """Whether the pod would be evicted for a device's taint, or be the one to overdraw a device."""
-        inventory, alone = self._devices.inventory, not self._devices.ledger.other_consumers(claim, pod.uid)
-        asked = {option.name: option.tolerations for options in claim.wants.requests for option in options}
+        inventory, alone = self._devices.inventory, not self._devices.tracker.other_consumers(claim, pod.uid)
+        asked = {option.name: option.tolerations for options in claim.spec.requests for option in options}
         for result in allocation.results:
             stock, tolerations = (
                 inventory.find(result.device),

@@ -32,13 +32,13 @@ class DeviceEarmark(Value, frozen=True):
 
     def count(self, sign: int) -> None:
         for key, allocation in self.kept:
-            self.devices.ledger.earmark(key, allocation, sign)
+            self.devices.tracker.earmark(key, allocation, sign)
 
     def announce(self) -> None:
         """Nothing comes free when the pod is placed with what was kept for it."""
-        ledger = self.devices.ledger
-        if not all(allocation and ledger.held(key) == allocation for key, allocation in self.kept):
-            ledger.announce()
+        tracker = self.devices.tracker
+        if not all(allocation and tracker.held(key) == allocation for key, allocation in self.kept):
+            tracker.announce()
 
     def charge(self, pod: Pod) -> Pod:
         return pod.paying(self.costs)

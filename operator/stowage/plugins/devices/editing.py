@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from stowage.model.devices.claims import Claim, version_of
+from stowage.model.devices.claims import ResourceClaim, version_of
 from stowage.model.meta import Identity, Wire
 from stowage.model.writes import Reply, Write
 from stowage.plugins.steps import Step, Until
-from stowage.state.devices.ledger import Ledger
+from stowage.state.devices.tracker import ClaimTracker
 
 PATIENCE = 30.0
 """Seconds to wait for the watch to show a write."""
@@ -30,15 +30,15 @@ def version_in(reply: Reply) -> int:
 
 
 class Editor:
-    def __init__(self, ledger: Ledger, claim: Claim) -> None:
-        self._ledger, self._key, self._uid = ledger, claim.key, claim.uid
+    def __init__(self, tracker: ClaimTracker, claim: ResourceClaim) -> None:
+        self._tracker, self._key, self._uid = tracker, claim.key, claim.uid
         self.reached = claim.version
         """The server is known to be at this version or beyond."""
         self._in_doubt = -1
         """The version named by the last write that was not answered."""
 
-    def current(self) -> Claim | None:
-        claim = self._ledger.claims.get(self._key)
+    def current(self) -> ResourceClaim | None:
+        claim = self._tracker.claims.get(self._key)
         return claim if claim and claim.uid == self._uid else None
 
     def settled(self) -> bool:

@@ -4,32 +4,32 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
-from stowage.model.devices.claims import Allocation, Claim, Result
+from stowage.model.devices.claims import Allocation, ResourceClaim, Result
 from stowage.model.node_selection import NodeSelector, NodeTerm
 from stowage.model.pod_claims import ClaimCost, Take, summed
 from stowage.model.selectors import Expression
 from stowage.plugins.devices.claims import Used
 from stowage.state.cluster import Cluster
 from stowage.state.devices import Devices
-from stowage.state.devices.outlook import Outlook
-from stowage.state.devices.pools import Stock
+from stowage.state.devices.allocator import Allocator
+from stowage.state.devices.pools import PoolDevice
 
 
 class Grant(NamedTuple):
-    claim: Claim
+    claim: ResourceClaim
     """As it was judged. If it had no allocation then, making this one falls to us."""
     containers: tuple[str, ...]
     allocation: Allocation
 
 
-def outlook_for(devices: Devices, unallocated: Iterable[Used]) -> Outlook:
-    return devices.outlook(tuple(claim.wants for claim, _ in unallocated))
+def allocator_for(devices: Devices, unallocated: Iterable[Used]) -> Allocator:
+    return devices.allocator(tuple(claim.spec for claim, _ in unallocated))
 
 
 def grants_on(cluster: Cluster, used: list[Used], row: int) -> list[Grant]:
     """The row must have passed the filter."""
     unallocated = [each for each in used if each.claim.allocation is None]
-    found = outlook_for(cluster.devices, unallocated).devices(row) if unallocated else []
+    found = allocator_for(cluster.devices, unallocated).devices(row) if unallocated else []
     allocations = {}
     for number, (claim, _) in enumerate(unallocated):
         own = [(ask.option, stock, offer) for ask, stock, offer in found if ask.claim == number]
@@ -64,7 +64,7 @@ def costs_of_grants(devices: Devices, grants: Iterable[Grant]) -> tuple[ClaimCos
     return costs_of((grant, takes_of(devices, grant.allocation)) for grant in grants)
 
 
-def _share_id(claim: Claim, place: int, stock: Stock) -> str | None:
+def _share_id(claim: ResourceClaim, place: int, stock: PoolDevice) -> str | None:
     return (
         str(uuid5(NAMESPACE_URL, f"{claim.key} {claim.uid} {claim.version} {place}"))
         if stock.device.shareable
@@ -72,10 +72,10 @@ def _share_id(claim: Claim, place: int, stock: Stock) -> str | None:
     )
 
 
-def _nodes(devices: list[Stock], node: str) -> NodeSelector | None:
+def _nodes(devices: list[PoolDevice], node: str) -> NodeSelector | None:
     """The nodes that can use all the devices."""
-    selectors = [each.reach for each in devices if isinstance(each.reach, NodeSelector)]
-    local = any(isinstance(each.reach, str) or each.device.binds_to_node for each in devices)
+    selectors = [each.nodes for each in devices if isinstance(each.nodes, NodeSelector)]
+    local = any(isinstance(each.nodes, str) or each.device.binds_to_node for each in devices)
     if local or any(len(each.terms) > 1 for each in selectors):
         return NodeSelector((NodeTerm(match_fields=(Expression("metadata.name", "In", (node,)),)),))
     terms = [term for selector in selectors for term in selector.terms]

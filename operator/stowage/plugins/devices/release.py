@@ -4,10 +4,10 @@ from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any
 
-from stowage.model.devices.claims import FINALIZER, Allocation, Claim
+from stowage.model.devices.claims import FINALIZER, Allocation, ResourceClaim
 from stowage.model.pod import Pod
 from stowage.model.writes import Write
-from stowage.plugins.devices import requests
+from stowage.plugins.devices import writes
 from stowage.plugins.devices.editing import PATIENCE, Editor
 from stowage.plugins.steps import Note, Observation, Sleep, Step, Task
 from stowage.state.cluster import Cluster
@@ -15,30 +15,30 @@ from stowage.state.cluster import Cluster
 OPERATIONS = "stowage_device_claim_operations_total"
 
 
-def release_blocking(cluster: Cluster, pod: Pod, claim: Claim) -> Task:
-    ledger = cluster.devices.ledger
-    ledger.lock(claim.key)
-    refusal = yield from _edit(Editor(ledger, claim), partial(_release, cluster, pod, claim.allocation))
+def release_blocking(cluster: Cluster, pod: Pod, claim: ResourceClaim) -> Task:
+    tracker = cluster.devices.tracker
+    tracker.lock(claim.key)
+    refusal = yield from _edit(Editor(tracker, claim), partial(_release, cluster, pod, claim.allocation))
     if refusal:
         message = f"could not release claim {claim.key}: {refusal}"
         yield Note(pod, pod.scheduler_name, "Warning", "FailedScheduling", "Scheduling", message)
         yield Sleep(PATIENCE)  # Unlocking wakes the pod, which will ask for the same again.
-    ledger.unlock(claim.key)
+    tracker.unlock(claim.key)
 
 
 def take_back(cluster: Cluster, pod: Pod, editor: Editor, allocation: Allocation | None) -> Task:
     """Undo what was written for the pod. `allocation` is the one that we set out to make, if any."""
 
-    def next_write(claim: Claim) -> Write | None:
+    def next_write(claim: ResourceClaim) -> Write | None:
         if allocation and claim.allocation is None and FINALIZER in claim.finalizers:
             # This also moves the version on, and so voids an allocation of ours that is still on its way.
-            return requests.set_finalizer(claim, False)
+            return writes.set_finalizer(claim, False)
         return _release(cluster, pod, allocation, claim)
 
     yield from _edit(editor, next_write)
 
 
-def _edit(editor: Editor, next_write: Callable[[Claim], Write | None]) -> Generator[Step, Any, str]:
+def _edit(editor: Editor, next_write: Callable[[ResourceClaim], Write | None]) -> Generator[Step, Any, str]:
     """Write until nothing is left to, or the server refuses for good, and then return what it said."""
     pause, refusal = 0.1, ""
     while True:
@@ -60,15 +60,15 @@ def _edit(editor: Editor, next_write: Callable[[Claim], Write | None]) -> Genera
             pause = min(2 * pause, PATIENCE)
 
 
-def _release(cluster: Cluster, pod: Pod, allocation: Allocation | None, claim: Claim) -> Write | None:
+def _release(cluster: Cluster, pod: Pod, allocation: Allocation | None, claim: ResourceClaim) -> Write | None:
     if claim.allocation is None:
         return None
     placed = cluster.pods.placed.get(pod.key)
     if placed and placed.uid == pod.uid:  # Someone else has bound it, and it may be using the devices.
         return None
     ours = allocation is not None and claim.allocation.same_devices(allocation)
-    if ours and not cluster.devices.ledger.other_consumers(claim, pod.uid):
-        return requests.deallocate(claim)
+    if ours and not cluster.devices.tracker.other_consumers(claim, pod.uid):
+        return writes.deallocate(claim)
     if claim.reserved_for(pod.uid):
-        return requests.keep_consumers(claim, [each for each in claim.consumers if each.uid != pod.uid])
+        return writes.keep_consumers(claim, [each for each in claim.consumers if each.uid != pod.uid])
     return None

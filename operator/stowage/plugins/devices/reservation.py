@@ -7,10 +7,10 @@ shown every allocation that anyone made earlier, and a device that was given awa
 from collections.abc import Generator
 from typing import Any
 
-from stowage.model.devices.claims import FINALIZER, Claim
+from stowage.model.devices.claims import FINALIZER, ResourceClaim
 from stowage.model.pod import Pod
 from stowage.model.writes import Reply
-from stowage.plugins.devices import requests
+from stowage.plugins.devices import writes
 from stowage.plugins.devices.editing import PATIENCE, Editor
 from stowage.plugins.devices.grants import Grant, costs_of_grants
 from stowage.plugins.devices.release import OPERATIONS, take_back
@@ -23,11 +23,11 @@ _ATTEMPTS = 5
 
 class DeviceReservation:
     def __init__(self, cluster: Cluster, pod: Pod, grants: list[Grant]) -> None:
-        self._cluster, self._pod, self._ledger = cluster, pod, cluster.devices.ledger
+        self._cluster, self._pod, self._tracker = cluster, pod, cluster.devices.tracker
         self._costs = costs_of_grants(cluster.devices, grants)
-        self._edits = [(grant, Editor(self._ledger, grant.claim)) for grant in grants]
+        self._edits = [(grant, Editor(self._tracker, grant.claim)) for grant in grants]
         self._allocations = {
-            claim.key: requests.allocation_json(claim, allocation, cluster.devices.classes)
+            claim.key: writes.allocation_json(claim, allocation, cluster.devices.classes)
             for claim, _, allocation in grants
             if claim.allocation is None
         }
@@ -35,9 +35,9 @@ class DeviceReservation:
 
     def hold(self) -> None:
         for (claim, _, allocation), _ in self._edits:
-            self._ledger.join(claim.key, self._pod.uid)
+            self._tracker.join(claim.key, self._pod.uid)
             if claim.allocation is None:
-                self._ledger.hold(claim.key, allocation)
+                self._tracker.hold(claim.key, allocation)
 
     def charge(self, pod: Pod) -> Pod:
         return pod.paying(self._costs)
@@ -52,18 +52,18 @@ class DeviceReservation:
 
     def release(self) -> None:
         for grant, _ in self._edits:
-            self._ledger.leave(grant.claim.key, self._pod.uid)
-            self._ledger.let_go(grant.claim.key, grant.allocation)
+            self._tracker.leave(grant.claim.key, self._pod.uid)
+            self._tracker.let_go(grant.claim.key, grant.allocation)
 
     def unreserve(self) -> Task:
         for grant, _ in self._edits:
-            self._ledger.leave(grant.claim.key, self._pod.uid)
-            self._ledger.lock(grant.claim.key)
+            self._tracker.leave(grant.claim.key, self._pod.uid)
+            self._tracker.lock(grant.claim.key)
         yield Sleep(0)  # If the pod has been bound elsewhere, the state shows that only after this event.
         for (claim, _, allocation), editor in reversed(self._edits):
             yield from take_back(self._cluster, self._pod, editor, None if claim.allocation else allocation)
-            self._ledger.let_go(claim.key, allocation)
-            self._ledger.unlock(claim.key)
+            self._tracker.let_go(claim.key, allocation)
+            self._tracker.unlock(claim.key)
 
     def _secure(self, grant: Grant, editor: Editor) -> Task:
         """Look at the claim and write what it lacks, until the watch shows it reserved for the pod."""
@@ -89,25 +89,25 @@ class DeviceReservation:
         yield Observation(OPERATIONS, 1, (operation, "failure"))
         raise Failed(f"could not {operation} claim {key}: {failure}")
 
-    def _write(self, claim: Claim, editor: Editor) -> Generator[Step, Any, Reply]:
+    def _write(self, claim: ResourceClaim, editor: Editor) -> Generator[Step, Any, Reply]:
         if claim.allocation:
-            return (yield from editor.write(requests.reserve(claim, self._pod), None))
+            return (yield from editor.write(writes.reserve(claim, self._pod), None))
         version = claim.version
         if FINALIZER not in claim.finalizers:
-            reply = yield from editor.write(requests.set_finalizer(claim, True), version)
+            reply = yield from editor.write(writes.set_finalizer(claim, True), version)
             if not reply.ok:
                 return reply
             version = editor.reached
-        write = requests.allocate(claim, version, self._allocations[claim.key], self._pod)
+        write = writes.allocate(claim, version, self._allocations[claim.key], self._pod)
         return (yield from editor.write(write, version))
 
-    def _check(self, grant: Grant, editor: Editor) -> Claim:
+    def _check(self, grant: Grant, editor: Editor) -> ResourceClaim:
         claim, key = editor.current(), grant.claim.key
         if claim is None or claim.deleting:
             raise Failed(f"claim {key} got deleted in the meantime")
         if claim.allocation and not claim.allocation.same_devices(grant.allocation):
             raise Failed(f"claim {key} got allocated elsewhere in the meantime")
-        if claim.allocation is None and not self._ledger.holds(key, grant.allocation):
+        if claim.allocation is None and not self._tracker.holds(key, grant.allocation):
             raise Failed(f"claim {key} got deallocated in the meantime")
         return claim
 
@@ -125,12 +125,12 @@ class DeviceReservation:
             pod = pending[self._pod.key]
             if pod.claims is None or pod.claims.costs == self._costs:
                 return
-            reply = yield from send(requests.set_costs(pod, self._costs))
+            reply = yield from send(writes.set_costs(pod, self._costs))
             if not (reply.ok or reply.stale):
-                raise Failed(f"could not write status.{requests.COSTS_FIELD}: {reply.message}")
+                raise Failed(f"could not write status.{writes.COSTS_FIELD}: {reply.message}")
             if not (yield _replaced(pending, pod)):
                 break
-        raise Failed(f"the pod does not show the status.{requests.COSTS_FIELD} that was written")
+        raise Failed(f"the pod does not show the status.{writes.COSTS_FIELD} that was written")
 
 
 def _replaced(pending: dict[str, Pod], pod: Pod) -> Until:

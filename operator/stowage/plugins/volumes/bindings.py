@@ -6,16 +6,16 @@ to show, and whatever other schedulers do, no volume goes to two claims and no c
 
 from abc import ABC, abstractmethod
 
-from stowage.model.storage.claims import CLAIMS, SELECTED_NODE, Claim
+from stowage.model.storage.claims import CLAIMS, SELECTED_NODE, PersistentVolumeClaim
 from stowage.model.storage.volumes import VOLUMES, ClaimRef, PersistentVolume
 from stowage.model.writes import Verb, Write
 from stowage.state.storage.catalog import Catalog, only_version_differs
 
 
 class Binding(ABC):
-    def __init__(self, catalog: Catalog, claim: Claim) -> None:
+    def __init__(self, catalog: Catalog, claim: PersistentVolumeClaim) -> None:
         self._catalog, self.claim = catalog, claim
-        self.written: Claim | PersistentVolume | None = None
+        self.written: PersistentVolumeClaim | PersistentVolume | None = None
         """The record that our last write was made against, if that write may have succeeded."""
 
     def lagging(self) -> bool:
@@ -23,7 +23,7 @@ class Binding(ABC):
         return self.written is not None and self.target() == self.written
 
     @abstractmethod
-    def target(self) -> Claim | PersistentVolume | None:
+    def target(self) -> PersistentVolumeClaim | PersistentVolume | None:
         """The object that is written to, as the watch has it."""
 
     @abstractmethod
@@ -42,7 +42,7 @@ class Binding(ABC):
 
 
 class StaticBinding(Binding):
-    def __init__(self, catalog: Catalog, claim: Claim, volume: PersistentVolume) -> None:
+    def __init__(self, catalog: Catalog, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
         super().__init__(catalog, claim)
         self._chosen = volume
 
@@ -82,14 +82,14 @@ class StaticBinding(Binding):
 
 
 class Provisioning(Binding):
-    def __init__(self, catalog: Catalog, claim: Claim, node: str) -> None:
+    def __init__(self, catalog: Catalog, claim: PersistentVolumeClaim, node: str) -> None:
         super().__init__(catalog, claim)
         self._node = node
 
     def hold(self) -> None:
         self._catalog.hold_node(self.claim.key, self._node)
 
-    def target(self) -> Claim | None:
+    def target(self) -> PersistentVolumeClaim | None:
         return self._catalog.claims.get(self.claim.key)
 
     def write(self) -> Write | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from stowage.model.pod import Pod
-from stowage.model.storage.claims import Claim
+from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.model.storage.volumes import PersistentVolume
 from stowage.plugins.steps import Failed, Observation, Task, Until, send
 from stowage.plugins.volumes.bindings import Binding, Provisioning, StaticBinding
@@ -29,7 +29,7 @@ class VolumeReservation:
         self,
         cluster: Cluster,
         row: int,
-        plan: Iterable[tuple[Claim, PersistentVolume | None]],
+        plan: Iterable[tuple[PersistentVolumeClaim, PersistentVolume | None]],
         timeout: float,
     ) -> None:
         self._storage, self._catalog = cluster.storage, cluster.storage.catalog

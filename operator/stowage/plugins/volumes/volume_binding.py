@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Volume
 from stowage.model.policy import PolicySpec
-from stowage.model.storage.claims import Claim
+from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.plugins.base import Filter, Reason, Refusal, Rejected, Reservation
 from stowage.plugins.view import View
 from stowage.plugins.volumes.claims import about_claims, rejected
 from stowage.plugins.volumes.earmark import VolumeEarmark
-from stowage.plugins.volumes.plan import Plan
+from stowage.plugins.volumes.pod_volumes import PodVolumes
 from stowage.plugins.volumes.reservation import VolumeReservation
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
@@ -22,7 +22,7 @@ def _reason(message: str) -> Reason:
     return Reason(message, Change.NODE | Change.STORAGE, cumulative=True)
 
 
-OUT_OF_REACH = _reason("node(s) didn't match PersistentVolume's node affinity")
+AFFINITY_CONFLICT = _reason("node(s) didn't match PersistentVolume's node affinity")
 NO_VOLUME = _reason("node(s) didn't find available persistent volumes to bind")
 NO_SPACE = _reason("node(s) did not have enough free storage")
 VOLUME_GONE = _reason("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)")
@@ -46,7 +46,7 @@ class VolumeBinding(Filter):
         bound, unbound = self._claims(pod)
         refused = list(self._check_bound(bound))
         if unbound:
-            plan = Plan(self._cluster, unbound)
+            plan = PodVolumes(self._cluster, unbound)
             refused += (NO_VOLUME, plan.no_volume), (NO_SPACE, plan.no_space)
         hint = about_claims(self._catalog, pod, Change.NODE, MIGRATION)
         return [Refusal(reason, rows, hint) for reason, rows in refused]
@@ -55,14 +55,16 @@ class VolumeBinding(Filter):
         _, unbound = self._claims(pod)
         if not unbound:
             return None
-        return VolumeReservation(self._cluster, row, Plan(self._cluster, unbound).on(row), self._timeout)
+        return VolumeReservation(
+            self._cluster, row, PodVolumes(self._cluster, unbound).on(row), self._timeout
+        )
 
     def earmark(self, pod: Pod, row: int) -> VolumeEarmark | None:
         bound, unbound = self._claims(pod)
         claims = [claim.key for claim in bound + unbound if "ReadWriteOncePod" in claim.traits.access_modes]
         volumes = []
         if unbound:
-            plan = Plan(self._cluster, unbound)
+            plan = PodVolumes(self._cluster, unbound)
             if plan.no_volume[row] or plan.no_space[row]:
                 raise Rejected(NO_VOLUME)
             for claim, volume in plan.on(row):
@@ -72,7 +74,7 @@ class VolumeBinding(Filter):
                     volumes += [volume.key] if volume else []
         return VolumeEarmark(self._catalog, tuple(claims), tuple(volumes)) if claims else None
 
-    def _check_bound(self, claims: list[Claim]) -> Iterator[tuple[Reason, Mask]]:
+    def _check_bound(self, claims: list[PersistentVolumeClaim]) -> Iterator[tuple[Reason, Mask]]:
         if not claims:
             return
         reached = self._cluster.nodes.present
@@ -82,9 +84,9 @@ class VolumeBinding(Filter):
                 yield VOLUME_GONE, reached
                 break
             reached = reached & self._cluster.storage.can_mount(volume)
-        yield OUT_OF_REACH, ~reached
+        yield AFFINITY_CONFLICT, ~reached
 
-    def _claims(self, pod: Pod) -> tuple[list[Claim], list[Claim]]:
+    def _claims(self, pod: Pod) -> tuple[list[PersistentVolumeClaim], list[PersistentVolumeClaim]]:
         """The pod's bound claims, and those that wait for it to have a node. Any other rejects the pod."""
         volumes = [(key, volume) for volume in pod.volumes if (key := volume.claim_key(pod.key))]
         for key, volume in volumes:
@@ -103,7 +105,7 @@ class VolumeBinding(Filter):
         return [claim for claim in claims if claim.bound], unbound
 
 
-def _unusable(pod: Pod, volume: Volume, key: str, claim: Claim | None) -> str:
+def _unusable(pod: Pod, volume: Volume, key: str, claim: PersistentVolumeClaim | None) -> str:
     if claim is None:  # VolumeRestrictions has rejected a pod whose named claim is missing.
         name = key.partition("/")[2]
         return f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stowage.model.devices.claims import Result
-from stowage.model.devices.device import DeviceId, Reach
+from stowage.model.devices.device import DeviceId, NodeSelection
 from stowage.model.devices.slices import Slice
 from stowage.model.node_selection import NodeSelector
 from stowage.state.arrays import Ints
-from stowage.state.devices.ledger import Use
-from stowage.state.devices.pools import Pool, Stock
+from stowage.state.devices.pools import Pool, PoolDevice
+from stowage.state.devices.tracker import Use
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 
@@ -20,10 +20,10 @@ Place = int | NodeSelector | None
 """Where a shelf is: on one node's row, on the nodes selected, or on all."""
 
 
-class Shelf(NamedTuple):
+class DeviceGroup(NamedTuple):
     """Replaced as a whole when a slice changes."""
 
-    stock: tuple[Stock, ...] = ()
+    stock: tuple[PoolDevice, ...] = ()
     flaw: str = ""
     """That of any pool which has a part here."""
 
@@ -35,7 +35,7 @@ class Zones(NamedTuple):
     places: list[tuple[NodeSelector | None, ...]]
 
 
-_EMPTY = Shelf()
+_EMPTY = DeviceGroup()
 
 
 class Inventory:
@@ -51,8 +51,8 @@ class Inventory:
         self._outdated: dict[PoolId, None] = {}
         self._pools: dict[PoolId, Pool] = {}
         self._places: dict[PoolId, tuple[Place, ...]] = {}
-        self._parts: dict[Place, dict[PoolId, Shelf]] = {}
-        self._shelves: dict[Place, Shelf] = {}
+        self._parts: dict[Place, dict[PoolId, DeviceGroup]] = {}
+        self._shelves: dict[Place, DeviceGroup] = {}
         self._clock = 0
         self._log: dict[Place, int] = {}
         """When each shelf last changed, oldest first."""
@@ -82,9 +82,9 @@ class Inventory:
             for place in self._places[pool_id]:
                 self._note(place)
         elif stock:
-            self._note(self._place(stock.reach))
+            self._note(self._place(stock.nodes))
 
-    def find(self, device: DeviceId) -> Stock | None:
+    def find(self, device: DeviceId) -> PoolDevice | None:
         self._catch_up()
         return self._find(device)
 
@@ -92,7 +92,7 @@ class Inventory:
         self._catch_up()
         return self._clock
 
-    def changed_since(self, then: int) -> Iterator[tuple[Place, Shelf]]:
+    def changed_since(self, then: int) -> Iterator[tuple[Place, DeviceGroup]]:
         """`then` is an earlier `now`. Of the shelves that are gone, only rows' come, as empty ones."""
         for place, time in reversed(self._log.items()):
             if time <= then:
@@ -114,12 +114,12 @@ class Inventory:
             or any(stock.pool.left()[counter] < 0 for counter, _ in stock.counters)
         )
 
-    def _find(self, device: DeviceId) -> Stock | None:
+    def _find(self, device: DeviceId) -> PoolDevice | None:
         pool = self._pools.get((device.driver, device.pool))
         return pool.stock.get(device.device) if pool else None
 
-    def _place(self, reach: Reach) -> Place:
-        return self._nodes.rows[reach] if isinstance(reach, str) else reach
+    def _place(self, nodes: NodeSelection) -> Place:
+        return self._nodes.rows[nodes] if isinstance(nodes, str) else nodes
 
     def _note(self, place: Place) -> None:
         self._clock += 1
@@ -149,20 +149,20 @@ class Inventory:
                     del self._log[place]
 
     def _shelve(self, pool_id: PoolId, pool: Pool) -> None:
-        parts: dict[Place, list[Stock]] = {self._place(reach): [] for reach in pool.reaches}
+        parts: dict[Place, list[PoolDevice]] = {self._place(nodes): [] for nodes in pool.reaches}
         for stock in pool.stock.values():
-            parts[self._place(stock.reach)].append(stock)
+            parts[self._place(stock.nodes)].append(stock)
         self._pools[pool_id], self._places[pool_id] = pool, tuple(parts)
         for place, part in parts.items():
-            self._parts.setdefault(place, {})[pool_id] = Shelf(tuple(part), pool.flaw)
+            self._parts.setdefault(place, {})[pool_id] = DeviceGroup(tuple(part), pool.flaw)
 
-    def _shelf(self, place: Place) -> Shelf:
+    def _shelf(self, place: Place) -> DeviceGroup:
         if place not in self._parts:
             return _EMPTY
         if place not in self._shelves:
             parts = [part for _, part in sorted(self._parts[place].items())]
             stock = tuple(each for part in parts for each in part.stock)
-            self._shelves[place] = Shelf(stock, max(part.flaw for part in parts))
+            self._shelves[place] = DeviceGroup(stock, max(part.flaw for part in parts))
         return self._shelves[place]
 
     def _zones(self, shared: tuple[NodeSelector | None, ...]) -> Zones:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from stowage.model.devices.device import Device, DeviceId, Reach
+from stowage.model.devices.device import Device, DeviceId, NodeSelection
 from stowage.model.devices.slices import Slice
-from stowage.state.devices.ledger import Use
+from stowage.state.devices.tracker import Use
 
 CounterId = tuple[int, str, str]
 """Within a pool: the place of the slice that defines it, its set and its name."""
@@ -14,12 +14,12 @@ INCOMPLETE = "node(s) had a resource pool that is being updated"
 INVALID = "node(s) had a resource pool with duplicate device names"
 
 
-class Stock(NamedTuple):
+class PoolDevice(NamedTuple):
     """A device in its pool."""
 
     id: DeviceId
     device: Device
-    reach: Reach
+    nodes: NodeSelection
     counters: tuple[tuple[CounterId, int], ...]
     obstacle: str
     """Why it must not be allocated, if so."""
@@ -43,7 +43,7 @@ class Pool:
         complete = len(slices) == slices[0].slices_in_pool
         self.flaw = INVALID if names.total() > len(names) else "" if complete else INCOMPLETE
         """Why not all its devices are known, if so."""
-        self.reaches = {each.reach for each in slices}
+        self.reaches = {each.nodes for each in slices}
         self._use, self._earmarked = use, earmarked
         self._limits: dict[CounterId, int] = {
             (place, group, name): amount
@@ -54,11 +54,11 @@ class Pool:
         self._homes = {group: place for place, group, _ in self._limits}
         self._left: dict[bool, dict[CounterId, int]] = {}
         self.stock = {
-            device.name: self._stock(place, each, device, reach)
+            device.name: self._stock(place, each, device, nodes)
             for place, each in enumerate(slices)
-            for device, reach in each.devices
+            for device, nodes in each.devices
         }
-        self.reaches.update(each.reach for each in self.stock.values())
+        self.reaches.update(each.nodes for each in self.stock.values())
 
     def left(self, *, less_earmarks: bool = False) -> Mapping[CounterId, int]:
         """Of each counter. A device in use consumes its amounts once, however many share it."""
@@ -73,7 +73,7 @@ class Pool:
     def recount(self) -> None:
         self._left.clear()
 
-    def _stock(self, place: int, home: Slice, device: Device, reach: Reach) -> Stock:
+    def _stock(self, place: int, home: Slice, device: Device, nodes: NodeSelection) -> PoolDevice:
         # Up to Kubernetes 1.34 a counter set is in its devices' slice, and after that in any of the pool's.
         stated = [
             ((place if group in home.counter_sets else self._homes.get(group, -1), group, name), amount)
@@ -87,4 +87,6 @@ class Pool:
             obstacle = self.flaw
         elif len(counters) < len(stated):
             obstacle = "node(s) had a device that consumes an unknown counter"
-        return Stock(DeviceId(home.driver, home.pool, device.name), device, reach, counters, obstacle, self)
+        return PoolDevice(
+            DeviceId(home.driver, home.pool, device.name), device, nodes, counters, obstacle, self
+        )

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from stowage.model.devices.claim_spec import MAX_DEVICES
 from stowage.model.devices.device import Attribute
-from stowage.model.devices.wants import MAX_DEVICES
 from stowage.model.pod_claims import Take, summed
-from stowage.state.devices.question import Candidate, Offer, Question
+from stowage.state.devices.requests import Candidate, Offer, RequestSet
 
 MAX_PICKS = 256
 MAX_REQUESTS = 128
@@ -43,7 +43,7 @@ class _Stop(Exception):
 
 
 class Search:
-    def __init__(self, question: Question, candidates: Sequence[Candidate], flaw: str, limit: int) -> None:
+    def __init__(self, question: RequestSet, candidates: Sequence[Candidate], flaw: str, limit: int) -> None:
         """`flaw` says that the candidates may not be all there are. `limit` bounds the devices tried."""
         self._question, self._candidates, self._flaw, self._limit = question, candidates, flaw, limit
         self.steps = 0

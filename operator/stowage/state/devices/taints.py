@@ -6,7 +6,7 @@ from stowage.model.devices.classes import DeviceClass, expressions
 from stowage.model.devices.expressions import BadExpression, selects
 from stowage.model.devices.taint_rules import RuleSelector, TaintRule
 from stowage.model.taints import Taint
-from stowage.state.devices.pools import Stock
+from stowage.state.devices.pools import PoolDevice
 
 
 class Taints:
@@ -17,7 +17,7 @@ class Taints:
     def forget(self) -> None:
         self._by_pool = None
 
-    def on(self, stock: Stock) -> tuple[Taint, ...]:
+    def on(self, stock: PoolDevice) -> tuple[Taint, ...]:
         by_pool = self._index()
         if not by_pool:
             return stock.device.taints
@@ -32,7 +32,7 @@ class Taints:
                     self._by_pool.setdefault(rule.selector.pool, []).append((rule.selector, rule.taint))
         return self._by_pool
 
-    def _selects(self, selector: RuleSelector, stock: Stock) -> bool:
+    def _selects(self, selector: RuleSelector, stock: PoolDevice) -> bool:
         if selector.driver not in (None, stock.id.driver) or selector.device not in (None, stock.id.device):
             return False
         tests = expressions(selector.selectors)

@@ -14,8 +14,8 @@ from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 from stowage.state.storage.catalog import Catalog
 from stowage.state.storage.expected import Expected
-from stowage.state.storage.reach import Reach
-from stowage.state.storage.stock import Space, Stock
+from stowage.state.storage.free_volumes import FreeVolumes, Space
+from stowage.state.storage.topology import Topology
 from stowage.state.storage.usage import Usage
 from stowage.state.table import Store, Table
 
@@ -26,9 +26,9 @@ MIGRATION: Subject = ("migration", None)
 class Storage:
     def __init__(self, nodes: Nodes, matching: NodeMatching, feed: Feed) -> None:
         self._nodes, self._feed = nodes, feed
-        self.reach = Reach(nodes, matching)
-        self.stock, self.space = Stock(self.reach), Space(self.reach)
-        self.catalog = Catalog(self.stock, self._feed)
+        self.topology = Topology(nodes, matching)
+        self.free_volumes, self.space = FreeVolumes(self.topology), Space(self.topology)
+        self.catalog = Catalog(self.free_volumes, self._feed)
         self.usage = Usage(nodes, self.catalog, self._feed)
         self.expected = Expected(self.usage, feed)
         self.drivers: Table[Driver] = Table(self._driver_changed)
@@ -46,10 +46,10 @@ class Storage:
 
     def can_mount(self, volume: PersistentVolume) -> Mask:
         """The rows that a bound volume's node affinity admits."""
-        mask = self.reach.mask(volume.area)
+        mask = self.topology.mask(volume.area)
         if volume.migrated:
             plugin, area = volume.migrated
-            return np.where(self._migrated(plugin), self.reach.mask(area), mask)
+            return np.where(self._migrated(plugin), self.topology.mask(area), mask)
         return mask
 
     def _nodes_migrated(self, plugin: str) -> Mask:

@@ -9,19 +9,19 @@ from typing import TypeVar
 
 import msgspec
 
-from stowage.model.storage.claims import Claim
+from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.model.storage.classes import StorageClass
 from stowage.model.storage.in_tree import DRIVER_OF, Handle
 from stowage.model.storage.volumes import PersistentVolume
 from stowage.state.changes import Change
 from stowage.state.earmarks import Holders
 from stowage.state.feed import Feed
+from stowage.state.storage.free_volumes import FreeVolumes
 from stowage.state.storage.indexes import Referrers
-from stowage.state.storage.stock import Stock
 from stowage.state.table import Table
 
 _T = TypeVar("_T")
-_Versioned = TypeVar("_Versioned", Claim, PersistentVolume)
+_Versioned = TypeVar("_Versioned", PersistentVolumeClaim, PersistentVolume)
 
 
 def only_version_differs(old: _Versioned | None, new: _Versioned | None) -> bool:
@@ -29,9 +29,9 @@ def only_version_differs(old: _Versioned | None, new: _Versioned | None) -> bool
 
 
 class Catalog:
-    def __init__(self, stock: Stock, feed: Feed) -> None:
-        self._stock, self._feed = stock, feed
-        self.claims: Table[Claim] = Table(self._claim_changed)
+    def __init__(self, stock: FreeVolumes, feed: Feed) -> None:
+        self._free_volumes, self._feed = stock, feed
+        self.claims: Table[PersistentVolumeClaim] = Table(self._claim_changed)
         self.volumes: Table[PersistentVolume] = Table(self._volume_changed)
         self.classes: Table[StorageClass] = Table(self._class_changed)
         self.earmarked = Holders()
@@ -54,11 +54,11 @@ class Catalog:
             return DRIVER_OF.get(found.provisioner, found.provisioner), f"\0{claim_key}"
         return None
 
-    def selected_node(self, claim: Claim) -> str | None:
+    def selected_node(self, claim: PersistentVolumeClaim) -> str | None:
         holds = self._node_holds.get(claim.key)
         return holds[-1] if holds and claim.selected_node is None else claim.selected_node
 
-    def set_aside(self, claim: Claim) -> PersistentVolume | None:
+    def set_aside(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         """A volume that will do for the claim, and that a user, a provisioner or we have given to it."""
         names = self._volumes_naming.get(claim.key, set()) | self._promised_volumes.get(claim.key, set())
         for volume in filter(None, map(self.volumes.get, sorted(names))):
@@ -77,7 +77,7 @@ class Catalog:
         if claim_key not in holds:
             self._promised_volumes.move(name, "", claim_key)
         holds.append(claim_key)
-        self._stock.discard(self.volumes[name])
+        self._free_volumes.discard(self.volumes[name])
         self._feed.note(subject=("volume", name))
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
@@ -101,14 +101,14 @@ class Catalog:
         for key in claims:
             self.earmarked.add(key, sign)
         for name in volumes:
-            self._stock.earmark(name, self.volumes.get(name), sign)
+            self._free_volumes.earmark(name, self.volumes.get(name), sign)
 
     def announce(self, claims: Iterable[str], volumes: Iterable[str]) -> None:
         """These are earmarked no longer."""
         for key in claims:
             self._feed.note(Change.STORAGE, ("claim", key))
         for volume in filter(None, map(self.volumes.get, volumes)):
-            if volume.key in self._stock.free.get(volume.storage_class, ()):
+            if volume.key in self._free_volumes.free.get(volume.storage_class, ()):
                 self._feed.note(Change.STORAGE, ("class", volume.storage_class))
 
     def watch(self, claim_key: str, watcher: Callable[[], None]) -> None:
@@ -120,11 +120,11 @@ class Catalog:
 
     def _offer(self, volume: PersistentVolume | None) -> bool:
         if volume and volume.available and volume.key not in self._volume_holds:
-            self._stock.add(volume)
+            self._free_volumes.add(volume)
             return True
         return False
 
-    def _claim_changed(self, old: Claim | None, new: Claim | None) -> None:
+    def _claim_changed(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
         claim = new or old
         if claim is None:
             return
@@ -136,7 +136,7 @@ class Catalog:
 
     def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
         if old:
-            self._stock.discard(old)
+            self._free_volumes.discard(old)
         offered = self._offer(new)
         volume = new or old
         if volume is None:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from stowage.model.meta import Value, share
 from stowage.model.node_selection import NodeSelector
 from stowage.state.arrays import Ints, Mask
-from stowage.state.devices.inventory import Inventory, Place, Shelf, Zones
-from stowage.state.devices.pools import Stock
-from stowage.state.devices.question import Ask, Candidate, Offer, Question
+from stowage.state.devices.inventory import DeviceGroup, Inventory, Place, Zones
+from stowage.state.devices.pools import PoolDevice
+from stowage.state.devices.requests import Ask, Candidate, Offer, RequestSet
 from stowage.state.devices.search import Answer, Pick, Search
 from stowage.state.interned import Interned
 from stowage.state.nodes import Nodes
@@ -33,8 +33,8 @@ class _View(Value, frozen=True):
 
 
 class _Reading(NamedTuple):
-    shelf: Shelf
-    selected: tuple[Stock, ...]
+    shelf: DeviceGroup
+    selected: tuple[PoolDevice, ...]
     unused: tuple[Candidate, ...]
     """What each selected device is as a candidate while nothing uses it."""
 
@@ -44,8 +44,8 @@ class _Solution(NamedTuple):
     picks: tuple[Pick, ...]
 
 
-class Outlook:
-    def __init__(self, nodes: Nodes, inventory: Inventory, question: Question) -> None:
+class Allocator:
+    def __init__(self, nodes: Nodes, inventory: Inventory, question: RequestSet) -> None:
         self._nodes, self._inventory, self._question = nodes, inventory, question
         self._time = 0
         self._readings: dict[Place, _Reading] = {}
@@ -76,7 +76,7 @@ class Outlook:
             chosen[members] = True
             yield answer, chosen.take(kinds) & among
 
-    def devices(self, row: int) -> list[tuple[Ask, Stock, Offer]]:
+    def devices(self, row: int) -> list[tuple[Ask, PoolDevice, Offer]]:
         """The devices that one node would give, if it can meet the question."""
         self._catch_up()
         zones = self._inventory.zones(tuple(self._shared))
@@ -123,7 +123,7 @@ class Outlook:
             else:
                 _store(self._shared, place, view)
 
-    def _view(self, place: Place, shelf: Shelf) -> _View | None:
+    def _view(self, place: Place, shelf: DeviceGroup) -> _View | None:
         reading = self._readings.pop(place, None)
         if reading is None or reading.shelf is not shelf:
             reading = self._read(shelf)
@@ -133,12 +133,12 @@ class Outlook:
         self._readings[place] = reading
         return share(_View(tuple([candidate for _, candidate in self._in_play(reading)]), flaw))
 
-    def _read(self, shelf: Shelf) -> _Reading:
+    def _read(self, shelf: DeviceGroup) -> _Reading:
         found = list(map(self._question.candidate, shelf.stock))
         selected = shelf.stock if all(found) else tuple(compress(shelf.stock, found))
         return _Reading(shelf, selected, share(tuple(filter(None, found))))
 
-    def _in_play(self, reading: _Reading) -> Iterator[tuple[Stock, Candidate]]:
+    def _in_play(self, reading: _Reading) -> Iterator[tuple[PoolDevice, Candidate]]:
         uses, earmarked, sees_taken = (
             self._inventory.use,
             self._inventory.earmarked,
@@ -170,7 +170,7 @@ def _store(views: dict[_P, _View], place: _P, view: _View | None) -> None:
         views.pop(place, None)
 
 
-def _pool_alias(stock: Stock) -> Hashable:
+def _pool_alias(stock: PoolDevice) -> Hashable:
     """Tells apart the pools of one node, and is equal on all nodes where a pool is named after its node."""
     driver, pool, _ = stock.id
-    return driver, "" if len(stock.pool.reaches) == 1 and stock.reach == pool else pool
+    return driver, "" if len(stock.pool.reaches) == 1 and stock.nodes == pool else pool

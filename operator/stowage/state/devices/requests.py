@@ -7,14 +7,14 @@ come out equal, and one search answers for them all.
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
+from stowage.model.devices.claim_spec import ClaimSpec, Option
 from stowage.model.devices.classes import DeviceClass
 from stowage.model.devices.device import Attribute, Device
 from stowage.model.devices.expressions import Failure, attribute_columns, attributes_read, selects
-from stowage.model.devices.wants import Option, Wants
 from stowage.model.meta import Value, share
 from stowage.model.pod_claims import Take
 from stowage.model.taints import Taint, tolerated
-from stowage.state.devices.pools import Stock
+from stowage.state.devices.pools import PoolDevice
 from stowage.state.devices.taints import Taints
 
 _MAX_CANDIDATES = 1024
@@ -53,8 +53,10 @@ class Ask(NamedTuple):
     constraints: tuple[int, ...]
 
 
-class Question:
-    def __init__(self, claims: tuple[Wants, ...], classes: Mapping[str, DeviceClass], taints: Taints) -> None:
+class RequestSet:
+    def __init__(
+        self, claims: tuple[ClaimSpec, ...], classes: Mapping[str, DeviceClass], taints: Taints
+    ) -> None:
         self._classes, self._taints = classes, taints
         self.claims = len(claims)
         self.constraints = [each for wants in claims for each in wants.constraints]
@@ -82,7 +84,7 @@ class Question:
         )
         self._candidates: dict[Hashable, Candidate | None] = {}
 
-    def candidate(self, stock: Stock) -> Candidate | None:
+    def candidate(self, stock: PoolDevice) -> Candidate | None:
         """The device as if unused, or `None` if no option selects it."""
         taints = self._taints.on(stock)
         key = stock.device.hardware, attribute_columns((stock.device,), self._reads), stock.obstacle, taints
@@ -93,12 +95,12 @@ class Question:
                 self._candidates.clear()
             return self._candidates.setdefault(key, self._candidate(stock, taints))
 
-    def _candidate(self, stock: Stock, taints: tuple[Taint, ...]) -> Candidate | None:
+    def _candidate(self, stock: PoolDevice, taints: tuple[Taint, ...]) -> Candidate | None:
         device, offers = stock.device, tuple(self._offer(ask.option, stock, taints) for ask in self.asks)
         values = tuple(device.attributes.get(each.attribute) for each in self.constraints)
         return share(Candidate(offers, values, device.shareable, stock.obstacle)) if any(offers) else None
 
-    def _offer(self, option: Option, stock: Stock, taints: tuple[Taint, ...]) -> Offer | None:
+    def _offer(self, option: Option, stock: PoolDevice, taints: tuple[Taint, ...]) -> Offer | None:
         device, of_class = stock.device, option.device_class
         for owner, expressions in (of_class, self._classes[of_class].selectors), ("", option.selectors):
             verdict = selects(expressions, device)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from stowage.model.devices.claims import CLAIMS, FINALIZER, Allocation, Claim, Consumer, Result
+from stowage.model.devices.claims import CLAIMS, FINALIZER, Allocation, Consumer, ResourceClaim, Result
 from stowage.model.devices.classes import DeviceClass
 from stowage.model.pod import PODS, Pod
 from stowage.model.pod_claims import ClaimCost
@@ -20,7 +20,7 @@ def _plain(wire: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(wire))
 
 
-def _preconditions(claim: Claim, version: int) -> Json:
+def _preconditions(claim: ResourceClaim, version: int) -> Json:
     return {"uid": claim.uid, "resourceVersion": str(version)}
 
 
@@ -28,32 +28,32 @@ def _consumer(pod: Pod) -> Json:
     return {"resource": "pods", "name": pod.name, "uid": pod.uid}
 
 
-def set_finalizer(claim: Claim, present: bool) -> Write:
+def set_finalizer(claim: ResourceClaim, present: bool) -> Write:
     finalizers = [each for each in claim.finalizers if each != FINALIZER] + [FINALIZER] * present
     metadata = _preconditions(claim, claim.version) | {"finalizers": finalizers}
     return Write(Verb.MERGE, CLAIMS, claim.key, {"metadata": metadata})
 
 
-def _set_status(claim: Claim, version: int, status: Json) -> Write:
+def _set_status(claim: ResourceClaim, version: int, status: Json) -> Write:
     body = {"metadata": _preconditions(claim, version), "status": status}
     return Write(Verb.MERGE, CLAIMS, claim.key, body, "status")
 
 
-def allocate(claim: Claim, version: int, allocation: Json, pod: Pod) -> Write:
+def allocate(claim: ResourceClaim, version: int, allocation: Json, pod: Pod) -> Write:
     return _set_status(claim, version, {"allocation": allocation, "reservedFor": [_consumer(pod)]})
 
 
-def deallocate(claim: Claim) -> Write:
+def deallocate(claim: ResourceClaim) -> Write:
     return _set_status(claim, claim.version, {"allocation": None, "reservedFor": None, "devices": None})
 
 
-def reserve(claim: Claim, pod: Pod) -> Write:
+def reserve(claim: ResourceClaim, pod: Pod) -> Write:
     """It names no version, so that pods which share the claim do not conflict with each other."""
     body = {"metadata": {"uid": claim.uid}, "status": {"reservedFor": [_consumer(pod)]}}
     return Write(Verb.STRATEGIC_MERGE, CLAIMS, claim.key, body, "status")
 
 
-def keep_consumers(claim: Claim, consumers: list[Consumer]) -> Write:
+def keep_consumers(claim: ResourceClaim, consumers: list[Consumer]) -> Write:
     return _set_status(claim, claim.version, {"reservedFor": _plain(consumers)})
 
 
@@ -63,7 +63,7 @@ def set_costs(pod: Pod, costs: Iterable[ClaimCost]) -> Write:
     return Write(Verb.MERGE, PODS, pod.key, {"metadata": metadata, "status": status}, "status")
 
 
-def allocation_json(claim: Claim, allocation: Allocation, classes: Mapping[str, DeviceClass]) -> Json:
+def allocation_json(claim: ResourceClaim, allocation: Allocation, classes: Mapping[str, DeviceClass]) -> Json:
     devices: Json = {"results": [result_json(result) for result in allocation.results]}
     if config := _config(claim, {result.request for result in allocation.results}, classes):
         devices["config"] = config
@@ -85,9 +85,9 @@ def _quantity(billionths: int) -> str:
     return f"{billionths}n" if billionths % NANO else spell("storage", billionths // NANO)
 
 
-def _config(claim: Claim, chosen: set[str], classes: Mapping[str, DeviceClass]) -> list[Json]:
+def _config(claim: ResourceClaim, chosen: set[str], classes: Mapping[str, DeviceClass]) -> list[Json]:
     """That of each class used, then the claim's own for the options that were chosen."""
-    options = [option for request in claim.wants.requests for option in request if option.name in chosen]
+    options = [option for request in claim.spec.requests for option in request if option.name in chosen]
     requests: dict[str, list[str]] = {}
     for option in options:
         requests.setdefault(option.device_class, []).append(option.name)

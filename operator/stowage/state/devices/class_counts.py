@@ -7,8 +7,8 @@ import numpy as np
 from stowage.model.devices.classes import RESOURCE_PREFIX, DeviceClass
 from stowage.model.devices.expressions import selects
 from stowage.state.arrays import Floats
-from stowage.state.devices.inventory import Inventory, Shelf
-from stowage.state.devices.pools import Stock
+from stowage.state.devices.inventory import DeviceGroup, Inventory
+from stowage.state.devices.pools import PoolDevice
 from stowage.state.nodes import Nodes
 
 
@@ -21,7 +21,7 @@ class Counts:
         """A shared device counts by its fullest capacity, and one that is out of counters in full."""
 
 
-class Supply:
+class ClassCounts:
     def __init__(self, nodes: Nodes, inventory: Inventory, classes: Mapping[str, DeviceClass]) -> None:
         self._nodes, self._inventory, self._classes = nodes, inventory, classes
         self.forget()
@@ -29,7 +29,7 @@ class Supply:
     def forget(self) -> None:
         self._time, self._size = 0, len(self._nodes)
         self._counts: dict[str, Counts] = {}
-        self._members: dict[int, tuple[Shelf, dict[str, list[Stock]]]] = {}
+        self._members: dict[int, tuple[DeviceGroup, dict[str, list[PoolDevice]]]] = {}
         """By row: its shelf, and the devices on it by resource name."""
         self._offered: tuple[str, ...] = ()
 
@@ -59,7 +59,7 @@ class Supply:
         if restocked:
             self._offered = tuple(sorted(name for name, it in self._counts.items() if it.allocatable.any()))
 
-    def _restock(self, row: int, shelf: Shelf) -> None:
+    def _restock(self, row: int, shelf: DeviceGroup) -> None:
         for counts in self._counts.values():
             counts.allocatable[row] = counts.requested[row] = 0
         by_resource = {}
@@ -72,7 +72,7 @@ class Supply:
                 self._counts[resource].allocatable[row] = len(members)
         self._members[row] = shelf, by_resource
 
-    def _taken(self, stock: Stock) -> float:
+    def _taken(self, stock: PoolDevice) -> float:
         use = self._inventory.use.get(stock.id)
         if use is None:
             return bool(stock.counters) and any(stock.pool.left()[key] < need for key, need in stock.counters)

@@ -1,4 +1,4 @@
-"""What a claim's spec asks for. Claims from one template share a single `Wants`."""
+"""What a claim's spec asks for. Claims from one template share a single `ClaimSpec`."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class Option(NamedTuple):
         return not requests or self.name in requests or self.name.partition("/")[0] in requests
 
 
-class Wants(Value, frozen=True):
+class ClaimSpec(Value, frozen=True):
     requests: tuple[tuple[Option, ...], ...] = ()
     """For each request, its options in order of preference."""
     constraints: tuple[Constraint, ...] = ()
@@ -111,18 +111,18 @@ def _options(wire: _Request) -> tuple[Option, ...]:
     return tuple(_option(f"{wire.name}/{each.name}", each) for each in wire.first_available)
 
 
-def _wants(wire: _Devices) -> Wants:
+def _wants(wire: _Devices) -> ClaimSpec:
     requests = tuple(map(_options, wire.requests or ()))
     least = sum(min(option.number or 1 for option in options) for options in requests)
     if least > MAX_DEVICES:
         raise ValueError(f"number of requested devices {least} exceeds the claim limit of {MAX_DEVICES}")
     if any(bool(each.match_attribute) == bool(each.distinct_attribute) for each in wire.constraints):
         raise ValueError("a constraint needs either matchAttribute or distinctAttribute")
-    return share(Wants(requests, wire.constraints))
+    return share(ClaimSpec(requests, wire.constraints))
 
 
 @lru_cache(1024)
-def read_spec(json: bytes) -> tuple[Wants, tuple[Config, ...]]:
+def read_spec(json: bytes) -> tuple[ClaimSpec, tuple[Config, ...]]:
     """Never fails: a claim that we cannot allocate may still hold devices."""
     try:
         spec, unsupported = read_strictly(json, _Spec)
@@ -131,4 +131,4 @@ def read_spec(json: bytes) -> tuple[Wants, tuple[Config, ...]]:
         devices = spec.devices or _Devices()
         return _wants(devices), devices.config
     except (ValueError, msgspec.DecodeError) as error:
-        return Wants(problem=str(error)), ()
+        return ClaimSpec(problem=str(error)), ()

@@ -19,7 +19,7 @@ NONE = np.iinfo(np.int64).max
 """In place of an item's position."""
 
 
-class Reach:
+class Topology:
     def __init__(self, nodes: Nodes, matching: NodeMatching) -> None:
         self._nodes, self._matching = nodes, matching
         self._rows_by_value = nodes.memo(self._index)
@@ -65,11 +65,11 @@ class Reach:
         return index
 
 
-class Layout:
+class AccessIndex:
     """Which rows reach which of a list of items, such as volumes."""
 
-    def __init__(self, reach: Reach, areas: list[Area]) -> None:
-        self._reach, self._areas = reach, areas
+    def __init__(self, reach: Topology, areas: list[Area]) -> None:
+        self._topology, self._areas = reach, areas
         self._labels: list[dict[str, str] | None] = []
         self._lay_out()
 
@@ -99,12 +99,12 @@ class Layout:
 
     def _is_current(self) -> bool:
         """Most changes to a node, such as taints and cordons, leave it so. Once stale, it stays stale."""
-        labels = self._reach.labels()
+        labels = self._topology.labels()
         self._labels = labels if labels is self._labels or labels == self._labels else []
         return self._labels is labels
 
     def _lay_out(self) -> None:
-        self._labels = self._reach.labels()
+        self._labels = self._topology.labels()
         self._items: Ints = np.zeros(0, dtype=np.int64)
         self._rows: Ints = np.zeros(0, dtype=np.int64)
         self._wide: dict[Area, tuple[Ints, Ints]] = {}
@@ -116,8 +116,8 @@ class Layout:
     def _add(self, members: dict[Area, list[int]]) -> None:
         pairs: list[tuple[int, int]] = []
         for area, items in members.items():
-            if (rows := self._reach.few(area)) is None:
-                self._wide[area] = np.array(items), self._reach.mask(area).nonzero()[0]
+            if (rows := self._topology.few(area)) is None:
+                self._wide[area] = np.array(items), self._topology.mask(area).nonzero()[0]
             else:
                 pairs += [(item, row) for item in items for row in rows]
         added = np.array(pairs, dtype=np.int64).reshape(-1, 2)

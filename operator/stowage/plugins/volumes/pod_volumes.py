@@ -10,24 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stowage.model.storage.claims import Claim
+from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.model.storage.volumes import PersistentVolume
 from stowage.plugins.base import Unevaluable
 from stowage.state.arrays import Ints, Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
-from stowage.state.storage.reach import NONE
+from stowage.state.storage.topology import NONE
 
 
 class _Match(NamedTuple):
-    claim: Claim
+    claim: PersistentVolumeClaim
     volumes: list[PersistentVolume]
     positions: Ints
     """Per row, where in `volumes` the claim's volume is, or `NONE`."""
 
 
-class Plan:
-    def __init__(self, cluster: Cluster, claims: list[Claim]) -> None:
+class PodVolumes:
+    def __init__(self, cluster: Cluster, claims: list[PersistentVolumeClaim]) -> None:
         self._storage, self._size = cluster.storage, len(cluster.nodes)
         self.no_volume = np.zeros(self._size, dtype=np.bool_)
         self.no_space = np.zeros(self._size, dtype=np.bool_)
@@ -44,35 +44,35 @@ class Plan:
         for match in self._matches:
             self._provision(match.claim, match.positions == NONE)
 
-    def on(self, row: int) -> Iterator[tuple[Claim, PersistentVolume | None]]:
+    def on(self, row: int) -> Iterator[tuple[PersistentVolumeClaim, PersistentVolume | None]]:
         """Each claim with its volume, or with none where one is to be provisioned."""
         for claim, volumes, positions in self._matches:
             yield claim, None if positions[row] == NONE else volumes[positions[row]]
 
-    def _unmatched(self, claim: Claim) -> _Match:
+    def _unmatched(self, claim: PersistentVolumeClaim) -> _Match:
         return _Match(claim, [], np.full(self._size, NONE))
 
-    def _match(self, claim: Claim) -> _Match:
+    def _match(self, claim: PersistentVolumeClaim) -> _Match:
         if claim.selector is None:
             raise Unevaluable(f'persistentvolumeclaim "{claim.name}" has an invalid selector', Change.STORAGE)
         if volume := self._storage.catalog.set_aside(claim):
-            reached = self._storage.reach.mask(volume.area)
+            reached = self._storage.topology.mask(volume.area)
             # Once its binding has begun, a second volume would be lost.
             if volume.claim is None or volume.claim.uid:
                 self.no_volume |= ~reached
             return _Match(claim, [volume], np.where(reached, 0, NONE))
-        shelf = self._storage.stock.shelf(claim.storage_class)
+        shelf = self._storage.free_volumes.shelf(claim.storage_class)
         if shelf is None:
             return self._unmatched(claim)
         taken = self._taken.setdefault(claim.storage_class, [])
         taken.append(shelf.smallest(claim, claim.selector, taken))
         return _Match(claim, shelf.volumes, taken[-1])
 
-    def _provision(self, claim: Claim, rows: Mask) -> None:
+    def _provision(self, claim: PersistentVolumeClaim, rows: Mask) -> None:
         """A row is refused for the first claim that fails on it."""
         rows &= ~(self.no_volume | self.no_space)
         storage_class = self._storage.catalog.classes[claim.storage_class]
-        allowed = self._storage.reach.mask(storage_class.area)
+        allowed = self._storage.topology.mask(storage_class.area)
         self.no_volume |= rows & ~allowed
         driver = self._storage.drivers.get(storage_class.provisioner)
         if driver and driver.reports_capacity and claim.size:

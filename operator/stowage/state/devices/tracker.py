@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from stowage.model.devices.claims import Allocation, Claim, Result
+from stowage.model.devices.claims import Allocation, ResourceClaim, Result
 from stowage.model.devices.device import DeviceId
 from stowage.model.pod import Pod
 from stowage.state.changes import Change, Subject
@@ -46,10 +46,10 @@ def _add(uses: dict[DeviceId, Use], result: Result, sign: int) -> Use:
     return use
 
 
-class Ledger:
+class ClaimTracker:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
-        self.claims: Table[Claim] = Table(self._claim_changed)
+        self.claims: Table[ResourceClaim] = Table(self._claim_changed)
         self.use: dict[DeviceId, Use] = {}
         self.earmarked_use: dict[DeviceId, Use] = {}
         """What nominated pods will add to it. Only the choice of devices heeds this."""
@@ -111,11 +111,11 @@ class Ledger:
         if not self._joining[key]:
             del self._joining[key]
 
-    def other_consumers(self, claim: Claim, pod_uid: str) -> int:
+    def other_consumers(self, claim: ResourceClaim, pod_uid: str) -> int:
         listed = {consumer.uid for consumer in claim.consumers}
         return len(listed.union(self._joining.get(claim.key, ())) - {pod_uid})
 
-    def claims_without(self, pod: Pod) -> Iterator[Claim]:
+    def claims_without(self, pod: Pod) -> Iterator[ResourceClaim]:
         """The pod's claims as the resource claim controller will leave them once the pod has gone."""
         for use in pod.claims.uses if pod.claims else ():
             claim = self.claims.get(f"{pod.namespace}/{use.claim}")
@@ -124,7 +124,7 @@ class Ledger:
                 still_used = self.other_consumers(claim, pod.uid)
                 yield replace(claim, consumers=others, allocation=claim.allocation if still_used else None)
 
-    def _claim_changed(self, old: Claim | None, new: Claim | None) -> None:
+    def _claim_changed(self, old: ResourceClaim | None, new: ResourceClaim | None) -> None:
         if changed := new or old:
             self._feed.note(Change.DEVICES, ("resource claim", changed.key))
         before, after = old.allocation if old else None, new.allocation if new else None

@@ -12,24 +12,26 @@ from operator import attrgetter
 import numpy as np
 
 from stowage.model.selectors import Selector
-from stowage.model.storage.claims import Claim, Traits
+from stowage.model.storage.claims import PersistentVolumeClaim, Traits
 from stowage.model.storage.csi import Capacity
 from stowage.model.storage.volumes import PersistentVolume
 from stowage.state.arrays import Ints, Mask, clamp
 from stowage.state.earmarks import Holders
 from stowage.state.interned import Interned
-from stowage.state.storage.reach import NONE, Layout, Reach
+from stowage.state.storage.topology import NONE, AccessIndex, Topology
 
 _order = attrgetter("size", "key")
 
 
-class Shelf:
+class ClassVolumes:
     """One class's free volumes, the smallest first, among some that have been taken since it was made."""
 
-    def __init__(self, reach: Reach, volumes: dict[str, PersistentVolume], earmarked: Container[str]) -> None:
+    def __init__(
+        self, reach: Topology, volumes: dict[str, PersistentVolume], earmarked: Container[str]
+    ) -> None:
         self.volumes = sorted(volumes.values(), key=_order)
         self._free = np.array([volume.key not in earmarked for volume in self.volumes], dtype=np.bool_)
-        self._layout = Layout(reach, [volume.area for volume in self.volumes])
+        self._layout = AccessIndex(reach, [volume.area for volume in self.volumes])
         self._traits = Interned(volume.traits for volume in self.volumes)
         self._labels = Interned(volume.labels for volume in self.volumes)
         self._suiting = lru_cache(64)(self._find_suiting)
@@ -47,7 +49,7 @@ class Shelf:
     def mark(self, volume: PersistentVolume, free: bool) -> None:
         self._free[self._position(volume)] = free
 
-    def smallest(self, claim: Claim, selector: Selector, taken: Sequence[Ints]) -> Ints:
+    def smallest(self, claim: PersistentVolumeClaim, selector: Selector, taken: Sequence[Ints]) -> Ints:
         """For each row, the position of the volume that the claim would get beside those `taken`."""
         usable = self._free & self._suiting(claim.traits, selector)
         usable[: bisect_left(self.volumes, claim.size, key=attrgetter("size"))] = False
@@ -61,12 +63,12 @@ class Shelf:
         return suiting & self._labels.where(selector.matches) if selector.requirements else suiting
 
 
-class Stock:
-    def __init__(self, reach: Reach) -> None:
-        self._reach = reach
+class FreeVolumes:
+    def __init__(self, reach: Topology) -> None:
+        self._topology = reach
         self.free: dict[str, dict[str, PersistentVolume]] = {}
         self._earmarked = Holders()
-        self._shelves: dict[str, Shelf] = {}
+        self._shelves: dict[str, ClassVolumes] = {}
 
     def add(self, volume: PersistentVolume) -> None:
         self.free.setdefault(volume.storage_class, {})[volume.key] = volume
@@ -91,24 +93,26 @@ class Stock:
             if len(shelf.volumes) > 2 * len(volumes):  # Mostly taken, so make it afresh when next asked.
                 del self._shelves[name]
 
-    def shelf(self, storage_class: str) -> Shelf | None:
+    def shelf(self, storage_class: str) -> ClassVolumes | None:
         if storage_class not in self._shelves and storage_class in self.free:
-            self._shelves[storage_class] = Shelf(self._reach, self.free[storage_class], self._earmarked)
+            self._shelves[storage_class] = ClassVolumes(
+                self._topology, self.free[storage_class], self._earmarked
+            )
         return self._shelves.get(storage_class)
 
 
 class _Pools:
     """One class's capacity reports."""
 
-    def __init__(self, reach: Reach, reports: dict[str, Capacity]) -> None:
+    def __init__(self, reach: Topology, reports: dict[str, Capacity]) -> None:
         self.positions = {key: position for position, key in enumerate(reports)}
         self.largest = np.array([clamp(each.largest) for each in reports.values()], dtype=np.int64)
-        self.layout = Layout(reach, [each.area for each in reports.values()])
+        self.layout = AccessIndex(reach, [each.area for each in reports.values()])
 
 
 class Space:
-    def __init__(self, reach: Reach) -> None:
-        self._reach = reach
+    def __init__(self, reach: Topology) -> None:
+        self._topology = reach
         self._reports: dict[str, dict[str, Capacity]] = {}
         self._pools: dict[str, _Pools] = {}
 
@@ -127,13 +131,13 @@ class Space:
             self._reports.setdefault(new.storage_class, {})[new.key] = new
             self._pools.pop(new.storage_class, None)
 
-    def enough(self, claim: Claim) -> Mask:
+    def enough(self, claim: PersistentVolumeClaim) -> Mask:
         """The rows that reach a pool with room for the claim's volume."""
         name = claim.storage_class
         if name not in self._reports:
-            return self._reach.mask(())
+            return self._topology.mask(())
         if name not in self._pools:
-            self._pools[name] = _Pools(self._reach, self._reports[name])
+            self._pools[name] = _Pools(self._topology, self._reports[name])
         pools = self._pools[name]
         mask: Mask = pools.layout.first(pools.largest >= clamp(claim.size)) != NONE
         return mask
