@@ -15,6 +15,7 @@ from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Overlay
 from stowage.state.undo_log import UndoLog
+from stowage.state.work import TurnOver
 
 NO_NODES = Reason("no nodes available to schedule pods", Change.NODE)
 _NOTHING_TO_LIFT = nullcontext()
@@ -82,13 +83,19 @@ def feasible(
     views = [View(cluster, pod, rows, victims, preempting=victims is not None)]
     if views[0].promised and any(each.may_rely_on_pods(pod) for each in filters):
         views.append(views[0].without_promised_pods())
+    refusal_cost = 10 + len(rows) / 250  # Microseconds to make one, and later to report it.
     with lifting_earmarks(cluster, profile, pod):
         for view in views:
             for plugin in filters:
-                for refusal in plugin.filter(pod, view):
-                    np.greater(rows, refusal.rows, out=rows)
-                    if refusals is not None:
-                        refusals.append((plugin.name, refusal))
+                try:
+                    for refusal in plugin.filter(pod, view):
+                        np.greater(rows, refusal.rows, out=rows)
+                        if refusals is not None:
+                            refusals.append((plugin.name, refusal))
+                        cluster.work.spend(refusal_cost)
+                except TurnOver as over:
+                    over.cause = over.cause or plugin.name
+                    raise
     return rows
 
 
@@ -110,7 +117,11 @@ def judge(cluster: Cluster, profile: Profile, pod: Pod, among: Mask | None = Non
 def _score(verdict: Verdict) -> None:
     totals, flat = np.zeros(len(verdict.rows)), 0.0
     for scorer, weight in verdict.profile.scorers:
-        scores = scorer.score(verdict.pod, verdict.rows)
+        try:
+            scores = scorer.score(verdict.pod, verdict.rows)
+        except TurnOver as over:
+            over.cause = over.cause or f"the scores of {scorer.name}"
+            raise
         if scores is None:
             continue
         verdict.scores.append((scorer.name, weight, scores))

@@ -1,5 +1,6 @@
 """Everything known about the cluster, in one place for the plugins to read."""
 
+import math
 from collections.abc import Callable
 
 from stowage.model.meta import Kind, Record
@@ -21,6 +22,7 @@ from stowage.state.storage import Storage
 from stowage.state.stranding import Stranding
 from stowage.state.supply import Supply
 from stowage.state.table import Store, Table
+from stowage.state.work import Work
 from stowage.state.workloads import Workloads
 
 
@@ -29,7 +31,8 @@ class Cluster:
         self.feed = feed = Feed()
         self.damaged = False
         """An update failed half way, so the parts below may disagree. The state must be built again."""
-        self.nodes = Nodes(feed)
+        self.work = Work()
+        self.nodes = Nodes(feed, self.work)
         self.matching = NodeMatching(self.nodes)
         self.namespaces = Namespaces(feed)
         self.pods = Pods(self.nodes, self.namespaces, feed)
@@ -62,7 +65,7 @@ class Cluster:
     def update(self, change: Callable[[], object]) -> None:
         """Make a change that has several steps. If it fails, the state counts as damaged."""
         try:
-            change()
+            self.work.within(math.inf, change)  # It must not be stopped half way.
         except Exception:
             self.damaged = True
             raise

@@ -22,6 +22,7 @@ from stowage.state.changes import Change, Changed
 from stowage.state.feed import Feed
 from stowage.state.images import Images
 from stowage.state.interned import Interned
+from stowage.state.work import Work
 
 _MAX_COLUMNS = 128
 _HANDLED_APART = ("key", "uid", "resource_version", "stated_taints", "allocatable", "images")
@@ -74,7 +75,8 @@ class Resource:
 
 
 class Nodes:
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, work: Work) -> None:
+        self.work = work
         self.slots: list[Slot] = []
         self.rows: dict[str, int] = {}
         self.present: Mask = np.zeros(0, dtype=np.bool_)
