@@ -1,4 +1,4 @@
-"""Preemption by the running operator, beside the real controllers and kube-scheduler."""
+"""Preemption by the running operator, beside the real disruption controller."""
 
 import json
 
@@ -10,11 +10,9 @@ from stowage.model.writes import Reply
 from testbed import (
     ApiError,
     Operator,
-    apply_policy,
     condition,
     node,
     pod,
-    policy,
     wait_bound,
     wait_event,
     wait_for,
@@ -32,8 +30,7 @@ ADMISSION = "admissionregistration.k8s.io/v1"
 
 @pytest.fixture(scope="module")
 def plane(private_cluster):
-    private_cluster.start_controllers("replicaset", "disruption")
-    private_cluster.start_scheduler()
+    private_cluster.start_controllers("disruption")
     return private_cluster
 
 
@@ -53,13 +50,6 @@ def api(plane, running):
 
 def urgent(name="urgent", cpu=4):
     return pod(name, cpu, priorityClassName="urgent")
-
-
-def replica_set(name, replicas, cpu):
-    labels = {"app": name}
-    template = {"metadata": {"labels": labels}, "spec": pod("", cpu, scheduler="default-scheduler")["spec"]}
-    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
-    return {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": name}, "spec": spec}
 
 
 def names(api, check):
@@ -83,9 +73,9 @@ def test_a_victim_is_marked_told_and_waited_for(api, running):
     victim = api.create(pod("low", 4, nodeName="a"))
     running.sync()
     before = running.metrics().value("scheduler_preemption_victims_sum")
-    preemptor = api.create(urgent())
+    api.create(urgent())
     event = wait_event(api, victim, "Preempted")
-    assert event["note"] == f"Preempted by pod {preemptor['metadata']['uid']} on node a"
+    assert event["note"] == "Preempted by pod default/urgent on node a"
     assert event["related"]["name"] == "urgent"
     assert terminating(api) == ["low"]
     mark = condition(api.get("Pod", "low"), "DisruptionTarget")
@@ -112,25 +102,6 @@ def test_the_disruption_controllers_budget_turns_the_choice(api, running):
     running.sync()
     api.create(urgent())
     wait_for(lambda: terminating(api) == ["p", "q"], "the unprotected pods to be evicted")
-
-
-def test_kube_scheduler_refilling_the_room_starts_no_loop(api, running):
-    api.create(node("a"))
-    api.create(replica_set("web", 2, cpu=2))
-    wait_for(lambda: len(api.list("Pod", fieldSelector="spec.nodeName=a")) == 2, "the replicas to be bound")
-    running.sync()
-    api.create(urgent())
-    first, second = wait_for(lambda: len(found := terminating(api)) == 2 and found, "both evictions")
-    api.delete("Pod", first)  # Half of the room is no use to our pod, and kube-scheduler takes it.
-    wait_refused(api, "urgent", "Pods of other schedulers are spared")
-    assert nominated(api) == ""
-    api.delete("Pod", second)
-    wait_for(lambda: len(api.list("Pod", fieldSelector="spec.nodeName=a")) == 2, "the replacements")
-    api.create(node("tiny", 1))
-    apply_policy(api, policy())  # Has the pod judged again.
-    wait_refused(api, "urgent", "0/2 nodes")
-    running.sync()
-    assert terminating(api) == marked(api) == []
 
 
 def test_without_the_role_nobody_is_touched_until_it_is_given(plane, api, running):

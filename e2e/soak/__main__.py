@@ -11,10 +11,11 @@ from statistics import median
 
 import click
 
+from e2e.sharing.contention import held
 from e2e.soak import faults
 from e2e.soak.audit import Audit, left_waiting
 from e2e.soak.churn import Churn, make_nodes
-from testbed import ControlPlane, pod, wait_for
+from testbed import ApiError, ControlPlane, pod, wait_for
 
 _KEEP_HISTORY = "--etcd-compaction-interval=0"
 _LAST = "end-of-history"
@@ -22,12 +23,14 @@ _MAX_GROWTH = 1.05
 
 
 def _disturb(cluster, replicas, rng, seconds):
-    """Returns the faults made, and the first replica's memory in MiB after each."""
-    end, made, memory, deck = time.monotonic() + seconds, Counter(), [], []
+    """Returns the faults made, those that met a held node, and the first replica's MiB after each."""
+    end, made, while_held, memory, deck = time.monotonic() + seconds, Counter(), Counter(), [], []
     while (left := end - time.monotonic()) > 0:
         deck = deck or rng.sample(faults.NAMES, len(faults.NAMES))
         name = deck.pop()
         click.echo(f"{left:4.0f} s left: {name.replace('_', ' ')}", err=True)
+        with suppress(ApiError):  # The API server may not have found etcd again yet.
+            while_held[name] += bool(held(cluster.api))
         getattr(faults.Faults(cluster, replicas, rng), name)()
         made[name] += 1
         replicas.leader()
@@ -35,7 +38,7 @@ def _disturb(cluster, replicas, rng, seconds):
         memory.append(replicas.running[0].metrics().value("process_resident_memory_bytes") / 2**20)
         for proxy in replicas.proxies:
             proxy.requests.clear()
-    return made, memory
+    return made, +while_held, memory
 
 
 def _never_bound(api, nodes):
@@ -43,6 +46,14 @@ def _never_bound(api, nodes):
     with suppress(TimeoutError):
         wait_for(lambda: not left_waiting(nodes, api.list("Pod")), timeout=90)
     return left_waiting(nodes, api.list("Pod"))
+
+
+def _still_held(api):
+    """With no pod waiting, no hold has a use, whichever leader began it."""
+    api.delete_all("Pod", fieldSelector="spec.nodeName=")
+    with suppress(TimeoutError):
+        wait_for(lambda: not held(api), timeout=30)
+    return held(api)
 
 
 def _replay(snapshot, nodes, since):
@@ -77,8 +88,9 @@ def main(minutes, with_kube_scheduler, rate, seed):
                 stack.enter_context(cluster.start_scheduler())
             replicas = faults.Replicas(cluster, stack)
             with Churn(cluster.api, Random(seed), schedulers, rate):
-                made, memory = _disturb(cluster, replicas, Random(seed), 60 * minutes)
+                made, while_held, memory = _disturb(cluster, replicas, Random(seed), 60 * minutes)
             problems = [f"{name} fits and was left waiting" for name in _never_bound(cluster.api, nodes)]
+            problems += [f"node {name} was left with our taint" for name in _still_held(cluster.api)]
             reported = cluster.api.list("Event", fieldSelector="reason=NodeOverfilled")
             logs = [line for each in replicas.started for line in each.log().splitlines()]
             stack.close()
@@ -97,8 +109,11 @@ def main(minutes, with_kube_scheduler, rate, seed):
         problems.append(f"memory grew from {thirds[1]} to {thirds[2]} MiB")
     if not ours:
         problems.append("Stowage bound no pod")
+    if with_kube_scheduler and not while_held:
+        problems.append("no fault met a held node")
     figures = {
         "faults": made,
+        "faults_while_a_node_was_held": while_held,
         "terms_as_leader": sum('"leading"' in line for line in logs),
         "bindings": audit.bindings,
         "overfills_by_last_binder": audit.overfills,

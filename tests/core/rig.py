@@ -16,8 +16,11 @@ _KINDS = {kind.name: kind for kind in KINDS}
 
 
 class Rig:
+    alone = True
+    """Set it to False in a subclass, for an engine that gives way to other schedulers and taints nodes."""
+
     def __init__(self, *objects):
-        self.engine, self.now = Engine(), 0.0
+        self.engine, self.now = Engine(alone=self.alone), 0.0
         self.objects, self.effects = {}, []
         self._versions = count(1)
         self.put(*objects)
@@ -54,6 +57,9 @@ class Rig:
 
     def accept(self, write):
         """Do as an API server and its watch would with a binding or a patch of a pod's status."""
+        if write.kind.name == "Node":
+            self._accept_taints(write)
+            return
         pod = self.objects.get(("Pod", write.key))
         if pod is None or pod["metadata"]["resourceVersion"] != write.body["metadata"]["resourceVersion"]:
             self.answer(write, 409)
@@ -67,6 +73,16 @@ class Rig:
             pod.setdefault("status", {})["conditions"] = list(conditions.values())
         self.answer(write, 201)
         self.put(pod)
+
+    def _accept_taints(self, write):
+        node = self.objects.get(("Node", write.key))
+        if node is None or node["metadata"]["resourceVersion"] != write.body["metadata"]["resourceVersion"]:
+            self.answer(write, 409)
+            return
+        taints = write.body["spec"]["taints"] or []
+        node["spec"]["taints"] = msgspec.to_builtins(taints, enc_hook=lambda now: "2030-01-01T00:00:00Z")
+        self.answer(write, 200)
+        self.put(node)
 
     def run(self, after=0.1):
         """Accept every write until there is none. Returns the pods bound, in order, with their nodes."""

@@ -47,9 +47,11 @@ class Stage(Rig):
     def accept(self, write):
         self.writes.append(write)
         current = self.objects.get(("Pod", write.key))
-        uid = (write.body.get("preconditions") or write.body["metadata"])["uid"]
+        uid = (write.body.get("preconditions") or write.body["metadata"]).get("uid")
         if refusal := self.refuse(write):
             self.answer(write, *refusal)
+        elif write.kind.name == "Node":
+            super().accept(write)
         elif current is None or current["metadata"]["uid"] != uid:
             self.answer(write, 404 if current is None else 409)
         elif write.verb is Verb.DELETE:

@@ -21,7 +21,7 @@ def full(*names, **spec):
 def test_the_victim_is_marked_deleted_by_uid_and_told():
     stage = Stage(*full("a"), urgent())
     stage.run()
-    victim, preemptor = stage.pod("on-a"), stage.pod("urgent")
+    victim = stage.pod("on-a")
     assert victim["status"]["conditions"][0].items() >= {
         ("status", "True"),
         ("reason", "PreemptionByScheduler"),
@@ -30,7 +30,7 @@ def test_the_victim_is_marked_deleted_by_uid_and_told():
     assert stage.writes[-1].body["preconditions"] == {"uid": victim["metadata"]["uid"]}
     (note,) = stage.notes()
     assert (note.pod.name, note.reason, note.related.name) == ("on-a", "Preempted", "urgent")
-    assert note.message == f"Preempted by pod {preemptor['metadata']['uid']} on node a"
+    assert note.message == "Preempted by pod default/urgent on node a"
     assert stage.message() == "0/1 nodes are available: 1 Insufficient cpu."
 
 

@@ -6,6 +6,8 @@
 from e2e.differential import dra
 from e2e.differential.generate import HOST, REQUIRED, ZONE
 
+HOLD = "status-taint.cluster-autoscaler.kubernetes.io/stowage-hold"
+
 
 def claims(pod):
     for volume in pod["spec"].get("volumes", ()):
@@ -38,6 +40,19 @@ def _wanted(pod, node):
     return pod["spec"].get("nodeSelector", {}).items() <= node["metadata"]["labels"].items()
 
 
+def hold_of(node):
+    """The value of Stowage's taint on the node, if it has that."""
+    return next((each["value"] for each in node["spec"].get("taints", ()) if each["key"] == HOLD), None)
+
+
+def _repels(node, pod):
+    """Stowage's own pods pass the taint with which it keeps a node's room for them."""
+    taints = [each for each in node["spec"].get("taints", ()) if each["effect"] == "NoSchedule"]
+    if pod["spec"]["schedulerName"] != "rival":
+        taints = [each for each in taints if each["key"] != HOLD or each["value"] == "emptying"]
+    return bool(taints or node["spec"].get("unschedulable")) and "tolerations" not in pod["spec"]
+
+
 def crowding(pod, cpus, neighbours):
     """What the pods on one node rule out. No lag of a watch excuses a lone scheduler from these."""
     if sum(map(_millicores, [pod, *neighbours])) > 1000 * cpus or len(neighbours) >= 4:
@@ -57,11 +72,11 @@ def on_node(objects, name):
 
 def objection(objects, pod, name):
     """Why the pod, its claims aside, may not go to that node, if there is a reason."""
-    nodes, spec = objects["Node"], pod["spec"]
+    nodes = objects["Node"]
     if name not in nodes:
         return "no such node"
     node = nodes[name]
-    if node["spec"] and "tolerations" not in spec:
+    if _repels(node, pod):
         return "tainted or cordoned"
     if not _wanted(pod, node):
         return "node selector"

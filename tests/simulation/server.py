@@ -15,6 +15,8 @@ _MERGE_KEYS = {"conditions": "type", "reservedFor": "uid"}
 
 def merged(target, patch, strategic=False):
     """A patched copy. Stored objects are never changed in place, so views may share them."""
+    if isinstance(patch, list):
+        return [merged(None, item) for item in patch]
     if not isinstance(patch, dict):
         return _TIME if patch is NOW else patch
     result = dict(target or {})

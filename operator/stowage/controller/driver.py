@@ -48,14 +48,20 @@ class Driver:
                 self._wake.clear()
                 if self._turn():
                     await asyncio.sleep(0)
-                elif self._draining and not self._in_flight and not self._unsent:
+                elif (
+                    self._draining and not self._in_flight and not self._unsent and self._engine.holds.cleared
+                ):
                     self._drained.set()
                 else:
                     await self._wake.wait()
 
     async def drain(self) -> bool:
-        """Judge no more pods. Returns, once no write is in flight, whether the fate of all is known."""
+        """Judge no more pods, and take our taints off.
+
+        Returns, once no write is in flight, whether the fate of all is known.
+        """
         self._draining = True
+        self._engine.holds.close()
         self._wake.set()
         await self._drained.wait()
         return time.monotonic() > self._doubt_until

@@ -25,6 +25,7 @@ from stowage.controller.event_queue import EventQueue
 from stowage.engine.effects import Placed, Unplaced
 from stowage.engine.engine import Engine
 from stowage.engine.queue import Stage
+from stowage.model.holds import Purpose
 from stowage.model.policy import DEFAULT_SPEC
 from stowage.plugins.settings import weights_in_force
 from stowage.plugins.steps import Observation
@@ -63,6 +64,14 @@ OBSERVED: dict[str, _Observed] = {
     ),
     "stowage_device_conflicts_total": _Observed(
         "Times that another scheduler gave away a chosen device before its pod was bound."
+    ),
+    "stowage_gave_way_total": _Observed(
+        "Times that a pod let another scheduler's go first, by what became of the room that it had chosen.",
+        {"result": ("lost", "kept", "timeout")},
+    ),
+    "stowage_hold_writes_total": _Observed(
+        "Writes that put Stowage's taint on a node or take it off.",
+        {"result": ("success", "conflict", "refused", "error")},
     ),
     "stowage_node_overfills_total": _Observed(
         "Times that a node was seen to hold more than it offers just after Stowage bound a pod there."
@@ -208,7 +217,11 @@ class Metrics(Collector):
             "Pending pods that a plugin refused at their last attempt.",
             labels=["plugin", "profile"],
         )
+        held = GaugeMetricFamily("stowage_held_nodes", "Nodes that have Stowage's taint.", labels=["purpose"])
         if leading:
+            tainted = leading.engine.holds.tainted()
+            for purpose in Purpose:
+                held.add_metric([purpose.value], tainted[purpose])
             queue = leading.engine.queue
             for stage in (Stage.ACTIVE, Stage.BACKOFF, Stage.WAITING, Stage.GATED):
                 pending.add_metric([stage.value], queue.sizes[stage])
@@ -218,6 +231,7 @@ class Metrics(Collector):
                 refused.add_metric(labels, count)
         yield pending
         yield refused
+        yield held
 
     def _counter(self, name: str, help: str, *labels: str) -> Counter:
         return Counter(name, help, labels, registry=self.registry)

@@ -19,6 +19,7 @@ from stowage.engine.placements import Placements
 from stowage.engine.policies import Policies
 from stowage.engine.preemption import Preemption
 from stowage.engine.queue import Entry, Queue
+from stowage.engine.sharing.sharing import Sharing
 from stowage.engine.tasks import Tasks
 from stowage.engine.transaction import Transaction
 from stowage.model.meta import Kind, Record
@@ -35,7 +36,8 @@ _PAUSE_A_WAITING_POD = 4e-5
 
 
 class Engine:
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, seed: int = 0, *, alone: bool = False) -> None:
+        """An engine that is `alone` works on a copy of a cluster, where no other scheduler does anything."""
         self.cluster = Cluster()
         self.policies = Policies(self.cluster)
         self.pending = self.cluster.pending
@@ -45,8 +47,10 @@ class Engine:
         self._tasks = Tasks(self._outbox, self._faults)
         self._conditions = Conditions(self.cluster.nominations, self.queue, self._tasks, self._outbox)
         self.placements = Placements(self.cluster, self._tasks, self._outbox, self._take_back)
+        self.sharing = Sharing(self.cluster, self.policies, self._tasks, alone=alone)
+        self.holds = self.sharing.holds
         self.preemption = Preemption(
-            self.cluster, self.policies, self.queue, self.placements, self._tasks, self._outbox
+            self.cluster, self.policies, self.queue, self.placements, self.holds, self._tasks, self._outbox
         )
         self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
         self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self._faults)
@@ -87,7 +91,7 @@ class Engine:
             return now if self._outbox else None
         if self._outbox or (self._changed and self._tasks.watching):
             return now
-        times = [self._tasks.next_deadline()]
+        times = [self._tasks.next_deadline(), self.holds.next_due(now)]
         if judging:
             if self.daemon_room.stale or self.cluster.earmarks.stale or self._tasks.paused:
                 return now
@@ -110,6 +114,7 @@ class Engine:
     def _step(self, now: float, limit: int) -> None:
         changed, self._changed = self._changed, False
         self._earmarking.refresh(now)
+        changed |= self.holds.refresh()
         self._tasks.poll(changed)
         if limit and self._tasks.paused:
             self.refresh_promises(now)
@@ -235,12 +240,13 @@ class Engine:
         verdict = judge(self.cluster, profile, entry.pod)
         if len(verdict.rows):
             choice = self._choose(verdict)
+            permit = self.sharing.chosen(entry.pod, choice.node)
             with Transaction(self.cluster) as transaction:
                 transaction.place(entry.pod, profile, self.cluster.nodes.rows[choice.node])
                 (assumed,) = transaction.commit()
             entry.condition, entry.plugins = None, ()
             self._outbox.append(Decided(entry.pod, name, choice))
-            self.placements.commit(entry, assumed, choice)
+            self.placements.commit(entry, assumed, choice, permit)
         else:
             self._refuse(entry, verdict)
 
@@ -256,7 +262,8 @@ class Engine:
         self.cluster.shapes.tried(verdict.pod)
         pod, diagnosis = entry.pod, Diagnosis(self.cluster, verdict)
         triggers, now = diagnosis.triggers(), self._tasks.now
-        if verdict.rejection and verdict.rejection.passing and now < entry.arrived + _GRACE:
+        is_passing = verdict.rejection and verdict.rejection.passing and now < entry.arrived + _GRACE
+        if is_passing or self.sharing.gives_back_a_node(diagnosis):
             self.queue.wait(entry, triggers, now, at_most=_GRACE)
             return
         message = diagnosis.message()
@@ -271,6 +278,7 @@ class Engine:
             triggers += result.triggers
             for task in result.tasks:
                 self._tasks.start(task, pod)
+        self.sharing.refused(verdict)
         plugins = tuple(dict.fromkeys(plugin for plugin, _ in diagnosis.blame))
         conditions = tuple(each for result in results for each in result.conditions)
         self._conditions.fail(

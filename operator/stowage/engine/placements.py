@@ -18,7 +18,7 @@ from stowage.engine.tasks import Job, Tasks
 from stowage.engine.transaction import Assumed
 from stowage.model.pod import Condition, Pod
 from stowage.model.writes import Reply
-from stowage.plugins.steps import Failed, Sleep, Task
+from stowage.plugins.steps import Failed, Permit, Sleep, Task
 from stowage.state.cluster import Cluster
 
 _ATTEMPTS = 4
@@ -56,10 +56,11 @@ class Placements:
     def __contains__(self, key: str) -> bool:
         return key in self._open
 
-    def commit(self, entry: Entry, assumed: Assumed, choice: Choice) -> None:
+    def commit(self, entry: Entry, assumed: Assumed, choice: Choice, permit: Permit | None = None) -> None:
         """Bind a pod that a committed transaction has assumed, once its volumes and devices are ready."""
         placement = self._open[entry.pod.key] = _Placement(entry, assumed, choice)
-        self._run(placement, self._pre_bind(placement) if placement.reservations else self._bind(placement))
+        is_prompt = permit is None and not placement.reservations
+        self._run(placement, self._bind(placement) if is_prompt else self._pre_bind(placement, permit))
 
     def changed(self, pod: Pod) -> None:
         """The pod has another version and is still unbound, so no binding sent so far can succeed."""
@@ -126,7 +127,12 @@ class Placements:
             times = entry.attempts, entry.first_attempt, entry.last_attempt
             self._outbox.append(Placed(entry.pod, placement.profile.name, placement.choice, *times))
 
-    def _pre_bind(self, placement: _Placement) -> Task:
+    def _pre_bind(self, placement: _Placement, permit: Permit | None) -> Task:
+        node = placement.choice.node
+        if permit and (
+            not (yield from permit) or spoiled(self._cluster, placement.profile, placement.entry.pod, node)
+        ):
+            raise Failed("")  # No error: the pod is judged again.
         for reservation in placement.reservations:
             yield from reservation.pre_bind()
         yield from self._bind(placement, recheck=True)

@@ -118,6 +118,11 @@ class Pod(Record, frozen=True, kw_only=True):
     not_scheduled: Condition | None = None
     spares_other_schedulers: bool = False
 
+    @property
+    def stays_with_node(self) -> bool:
+        """Whether it is a DaemonSet's pod or a static pod, which the node owns. Neither runs elsewhere."""
+        return self.controller is not None and self.controller.kind in ("DaemonSet", "Node")
+
     def needs(self) -> tuple[object, ...]:
         """All that a verdict on this pod follows from."""
         claims = self.claims and self.claims.uses

@@ -101,7 +101,7 @@ class Inventory:
 
     def engine(self, without: Iterable[Kind[Record]] = ()) -> Engine:
         """A new engine that knows the input, but for its policies and the kinds left to the caller."""
-        engine, skipped = Engine(), {POLICIES, *without}
+        engine, skipped = Engine(alone=True), {POLICIES, *without}
         for kind in kinds.KINDS:
             for record in () if kind in skipped else self.records(kind):
                 engine.put(kind, record, 0.0)

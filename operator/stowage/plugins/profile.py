@@ -10,6 +10,7 @@ from stowage.plugins.inter_pod_affinity import InterPodAffinity
 from stowage.plugins.least_stranded import LeastStranded, Wasteful
 from stowage.plugins.node_affinity import NamedNodes, NodeAffinity
 from stowage.plugins.node_declared_features import NodeDeclaredFeatures
+from stowage.plugins.node_hold import NodeHold
 from stowage.plugins.node_ports import NodePorts
 from stowage.plugins.node_prefer_avoid_pods import NodePreferAvoidPods
 from stowage.plugins.node_resources_fit import NodeResourcesFit
@@ -55,6 +56,7 @@ class Profile:
             pods,
             *devices.filters(cluster, spec),
             NodeDeclaredFeatures(cluster),
+            NodeHold(cluster),
         ]
         self._reservers = [(each, each.applies) for each in self._filters if isinstance(each, Reserver)]
         self.post_filters = [each for each in self._filters if isinstance(each, PostFilter)]

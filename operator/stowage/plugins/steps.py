@@ -48,6 +48,8 @@ class Observation(NamedTuple):
 
 Step = Write | Sleep | Pause | Until | Note | Observation
 Task = Generator[Step, Any, None]
+Permit = Generator[Step, Any, bool]
+"""What an assumed pod waits for before anything is written for it. False sends it back to the queue."""
 
 
 class Failed(Exception):

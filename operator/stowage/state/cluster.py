@@ -10,6 +10,7 @@ from stowage.model.workloads import NAMESPACES
 from stowage.state.devices import Devices
 from stowage.state.earmarks import Earmarks
 from stowage.state.feed import Feed
+from stowage.state.holds import HeldNodes
 from stowage.state.namespaces import Namespaces
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
@@ -34,6 +35,7 @@ class Cluster:
         self.work = Work()
         self.nodes = Nodes(feed, self.work)
         self.matching = NodeMatching(self.nodes)
+        self.held = HeldNodes(self.nodes, feed)
         self.namespaces = Namespaces(feed)
         self.pods = Pods(self.nodes, self.namespaces, feed)
         self.pending: Table[Pod] = Table(feed.pending_changed.publish)

@@ -82,9 +82,8 @@ class Evaluator:
         def search(among: Mask) -> Search:
             return Search(cluster, verdict.profile, pod, self._lineup(spares), among)
 
-        refilled = (
-            preemptor.round is not None and preemptor.round.foreign and self._refilled(pod, preemptor.round)
-        )
+        last = None if preemptor.awaits_hold else preemptor.round
+        refilled = last is not None and last.foreign and self._refilled(pod, last)
         # A pod that is nominated already waits for that node, as in upstream's `PodEligibleToPreemptOthers`.
         if nomination := cluster.nominations.by_pod.get(pod.key):
             row = nomination.row

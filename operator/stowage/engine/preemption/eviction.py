@@ -116,5 +116,5 @@ class Eviction:
         )
 
     def _note(self, victim: Pod) -> Note:
-        message = f"Preempted by pod {self._pod.uid} on node {self._plan.node}"
+        message = f"Preempted by pod {self._pod.key} on node {self._plan.node}"
         return Note(victim, self._pod.scheduler_name, "Normal", "Preempted", "Preempting", message, self._pod)

@@ -1,6 +1,6 @@
 """Acts on an evaluation: nominates the pod, starts the evictions, and recovers from those that fail."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from stowage.engine.cycle import Verdict
 from stowage.engine.diagnosis import Diagnosis
@@ -14,12 +14,15 @@ from stowage.engine.preemption.preemptor import Preemptor, Round
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.victims import Fate, identity
 from stowage.engine.queue import MAX_WAIT, Queue
+from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
+from stowage.model.holds import Purpose
 from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
 from stowage.plugins.base import Hint, PostFilterResult
-from stowage.plugins.steps import Observation, Sleep, Task, Until, send
+from stowage.plugins.steps import Observation, Permit, Sleep, Task, Until, send
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
+from stowage.state.holds import Hold
 from stowage.state.promised_room import Promise
 
 _NODE_CHANGES = Change.NODE | Change.ROOM | Change.POD_PLACED
@@ -51,11 +54,12 @@ class Preemption:
         policies: Policies,
         queue: Queue,
         placements: Placements,
+        holds: Holds,
         tasks: Tasks,
         outbox: list[Effect],
     ) -> None:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
-        self._outbox = outbox
+        self._holds, self._outbox = holds, outbox
         self._evaluator = Evaluator(cluster, policies)
         self._victims = self._evaluator.victims
         self._preemptors: dict[str, Preemptor] = {}
@@ -85,6 +89,7 @@ class Preemption:
 
     def forget(self, key: str) -> None:
         """The pod has been bound or deleted."""
+        self._end_round(key)
         self._preemptors.pop(key, None)
 
     def _act(self, pod: Pod, evaluation: Evaluation) -> PostFilterResult:
@@ -98,9 +103,10 @@ class Preemption:
         if plan.victims and (why := self._held_back(pod, plan)):
             self._end_round(pod.key)
             return PostFilterResult(remark(why, SPARES_FOREIGN * evaluation.spares_foreign), nominate="")
+        tasks: tuple[Task, ...] = ()
         if not evaluation.waiting or self._preemptor(pod).round is None:
             self._begin_round(pod, plan)
-        tasks = () if evaluation.waiting else (self._carry_out(pod, plan),)
+            tasks = (self._carry_out(pod, plan, evicting=not evaluation.waiting),)
         return PostFilterResult(
             evaluation.message, tasks, plan.node, ((_NODE_CHANGES, self._node_changed(plan.node)),)
         )
@@ -127,18 +133,47 @@ class Preemption:
             self._outbox.append(Preempting(pod, plan.node, plan.victims))
         residents = frozenset(map(identity, nodes.slots[nodes.rows[plan.node]].pods.values()))
         foreign = any(map(self._evaluator.is_foreign, plan.victims + plan.leaving))
+        self._end_round(pod.key)
         preemptor.round, preemptor.refusal = Round(plan.node, now, residents, foreign), ""
+        preemptor.awaits_hold = True
+        self._hold(pod, preemptor.round)
         for victim in plan.victims:
             self._victims.choose(victim, now)
 
     def _end_round(self, key: str) -> None:
-        if preemptor := self._preemptors.get(key):
+        if (preemptor := self._preemptors.get(key)) and preemptor.round:
+            self._holds.release(preemptor.round.node, f"preemptor {key}")
             preemptor.round = None
+
+    def _hold(self, pod: Pod, this_round: Round) -> None:
+        """Hold the node from now on. Another scheduler does not see our nominations, and would refill it.
+
+        The replacement of another scheduler's pod is sure to want the room. The room of our own pods is in
+        danger only while that scheduler has other pods waiting.
+        """
+        hold = Hold(Purpose.WAITING_POD, pod.priority, only_against_rivals=not this_round.foreign)
+        self._holds.release(this_round.node, f"preemptor {pod.key}")
+        self._holds.put(this_round.node, f"preemptor {pod.key}", hold)
+
+    def _await_hold(self, pod: Pod, this_round: Round, wanted: Callable[[], bool]) -> Permit:
+        """Returns whether the round's plan still stands. If we may not taint, it goes ahead with no hold."""
+        node, nodes = this_round.node, self._cluster.nodes
+        is_safe = yield from self._holds.wait(node, MAX_WAIT, wanted)
+        if not wanted():
+            return False
+        residents = set(map(identity, nodes.slots[nodes.rows[node]].pods.values()))
+        if residents != this_round.residents or not (is_safe or self._holds.is_refused(node)):
+            self._withdraw(pod.key)
+            return False
+        self._hold(pod, this_round)  # The victims get the whole of the time that a hold may last.
+        self._preemptor(pod).awaits_hold = False
+        return True
 
     def _withdraw(self, key: str) -> None:
         """Take back a pod's promised room, and have it look again."""
+        self._end_round(key)
         if preemptor := self._preemptors.get(key):
-            preemptor.round, preemptor.rounds = None, max(preemptor.rounds - 1, 0)
+            preemptor.rounds = max(preemptor.rounds - 1, 0)
         self._cluster.nominations.clear(key)
         self._wake([key])
 
@@ -171,13 +206,18 @@ class Preemption:
 
         return changed
 
-    def _carry_out(self, pod: Pod, plan: EvictionPlan) -> Task:
+    def _carry_out(self, pod: Pod, plan: EvictionPlan, *, evicting: bool) -> Task:
         preemptor, nominations = self._preemptor(pod), self._cluster.nominations
         this_round = preemptor.round
 
         def wanted() -> bool:
             return preemptor.round is this_round and nominations.node_of(pod.key) == plan.node
 
+        if this_round is None or not (yield from self._await_hold(pod, this_round, wanted)):
+            self._call_off(plan, list(plan.victims))
+            return
+        if not evicting:
+            return
         eviction = Eviction(self._cluster, self._placements, self._victims, pod, plan, wanted)
         try:
             yield from eviction.run(trusted=self._trusted)

@@ -1,0 +1,226 @@
+"""Holding nodes for our pods when it is their turn, so that giving way does not starve them.
+
+It is a pod's turn when it outranks the rivals, or has lost room to them twice. The other scheduler takes
+freed room faster than a taint can be written, so a node has to be held *before* a pod ends there. Each turn
+that such a pod loses therefore adds one held node. The held nodes serve all of our pods alike, which keeps
+the writes few.
+"""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from stowage.engine.cycle import feasible
+from stowage.engine.sharing.holds import Holds
+from stowage.engine.sharing.rivals import RivalGroup, Rivals
+from stowage.engine.tasks import Tasks
+from stowage.model.holds import Purpose
+from stowage.model.pod import Pod
+from stowage.plugins.base import Rejected, Unevaluable
+from stowage.plugins.profile import Profile
+from stowage.plugins.steps import Sleep, Task
+from stowage.state.cluster import Cluster
+from stowage.state.holds import Hold
+from stowage.state.overlay import Without
+
+_OWNER = "pods whose turn it is"
+_LOSSES = 2
+"""How often a pod lets rivals of its own priority go first."""
+_MOST_BEFORE_A_LOSS = 8
+"""How many nodes are held for pods that outrank the rivals and have lost nothing yet."""
+_IDLE = 15.0
+"""Seconds for which a held node may keep a rival from room that none of our pods takes."""
+_UNHELPED = 10.0
+"""Seconds after which a pod whose turn it is stops giving way, if no node can be held for it."""
+_REVIEW = 0.5
+_MOST_WEIGHED = 32
+"""How many nodes are weighed for one hold, and how many pods for keeping one."""
+
+
+@dataclass(slots=True)
+class _Turn:
+    """What is remembered of a pod that has met rivals."""
+
+    losses: int = 0
+    wants_hold: bool = False
+    """A node is to be held when the pod next fits nowhere."""
+    lost_on: str = ""
+    unhelped_since: float | None = None
+    """When it first lost a turn that no hold could make up for."""
+
+
+@dataclass(slots=True)
+class _HeldNode:
+    used: float
+    """When the hold began, or one of our pods last got room there."""
+    idle_since: float | None = None
+
+
+class Turns:
+    def __init__(self, cluster: Cluster, rivals: Rivals, holds: Holds, tasks: Tasks) -> None:
+        self._cluster, self._nodes = cluster, cluster.nodes
+        self._rivals, self._holds, self._tasks = rivals, holds, tasks
+        self._turns: dict[str, _Turn] = {}
+        self._due: dict[str, None] = {}
+        """The keys of the pods whose turn it is."""
+        self._held: dict[str, _HeldNode] = {}
+        self._reviewing = False
+        cluster.feed.pending_changed.react(self._pending_changed)
+
+    def has_waited_enough(self, pod: Pod) -> bool:
+        """Whether the pod must take its chance in a race, because holds cannot get it a turn."""
+        turn = self._turns.get(pod.key)
+        return bool(
+            turn and turn.unhelped_since is not None and self._tasks.now > turn.unhelped_since + _UNHELPED
+        )
+
+    def contests(self, pod: Pod, node: str, rivals: list[RivalGroup]) -> None:
+        """The pod waits for room that rivals of no higher priority want. Hold it if it is the pod's turn."""
+        if all(group.example.priority < pod.priority for group in rivals):
+            self._turns.setdefault(pod.key, _Turn())
+            self._due[pod.key] = None
+        # A scheduler that has been trying its pods will have taken the room before the taint is written.
+        if pod.key in self._due and self._holds.spare > 0 and not any(group.is_tried for group in rivals):
+            self._hold(node, pod)
+
+    def lost(self, pod: Pod, node: str) -> None:
+        """A rival of no higher priority has taken the room that the pod waited for."""
+        turn = self._turns.setdefault(pod.key, _Turn())
+        turn.losses, turn.lost_on = turn.losses + 1, node
+        if turn.losses >= _LOSSES or pod.key in self._due:
+            self._due[pod.key] = None
+            turn.wants_hold = True
+
+    def refused(self, pod: Pod, profile: Profile) -> None:
+        """The pod fits nowhere, and is not about to preempt. Hold a node for it if it is its turn."""
+        turn = self._turns.get(pod.key)
+        if turn and turn.wants_hold:
+            turn.wants_hold = False
+            self._hold_another(pod, profile, turn)
+        elif turn is None and self._rivals.any_below(pod.priority):
+            self._hold_ahead(pod, profile)
+
+    def _hold_ahead(self, pod: Pod, profile: Profile) -> None:
+        if self._holds.spare > 0 and len(self._held) < _MOST_BEFORE_A_LOSS:
+            self._turns[pod.key] = _Turn()
+            if node := self._choose(pod, profile, "", pod.priority - 1):
+                self._due[pod.key] = None
+                self._hold(node, pod)
+
+    def _hold_another(self, pod: Pod, profile: Profile, turn: _Turn) -> None:
+        """At the limit, the new hold replaces one that has brought nothing for a while."""
+        now, node = self._tasks.now, self._choose(pod, profile, turn.lost_on, pod.priority)
+        if node and self._holds.spare <= 0 and self._held:
+            least_used = min(self._held, key=lambda name: self._held[name].used)
+            if now > self._held[least_used].used + _IDLE and not self._holds.queued:
+                self._release(least_used)
+                self._hold(node, pod)
+        elif node and self._holds.spare > 0:
+            self._hold(node, pod)
+        hosts = self._rivals.hosts(pod)
+        helping = [name for name in (node, *self._held) if self._nodes.get(name)]
+        if any(hosts[self._nodes.rows[name]] and not self._holds.is_refused(name) for name in helping):
+            turn.unhelped_since = None
+        elif turn.unhelped_since is None:
+            turn.unhelped_since = now
+
+    def _choose(self, pod: Pod, profile: Profile, lost_on: str, highest_rival: int) -> str:
+        """The node, not yet held, on which room for the pod is likeliest to come free.
+
+        That is one where a pod is terminating. Failing that, a pod has just ended where the turn was lost,
+        and others may follow; unless the rival that took its place is the only pod there that could.
+        """
+        slots = self._nodes.slots
+
+        def promise(row: int) -> tuple[bool, bool, int]:
+            pods = [other for other in slots[row].pods.values() if not other.stays_with_node]
+            return (
+                any(other.terminating for other in pods),
+                slots[row].name == lost_on and len(pods) > 1,
+                len(pods),
+            )
+
+        hosts = self._rivals.hosts(pod) > self._cluster.matching.named(tuple(self._held))
+        rows = hosts.nonzero()[0]
+        # Of a large cluster, weigh the nodes that are nearest to having the room.
+        nearness = [
+            self._nodes.resource(name).free[rows] / float(it) for name, it in pod.demand.requests.items()
+        ]
+        weighed: list[int] = rows[(-np.min(nearness, axis=0)).argsort(kind="stable")[:_MOST_WEIGHED]].tolist()
+        if (lost_row := self._nodes.rows.get(lost_on)) is not None and hosts[lost_row]:
+            weighed.append(lost_row)
+        for row in sorted(weighed, key=promise, reverse=True):
+            if self._is_worth_holding(row, highest_rival) and self._could_make_room(pod, profile, row):
+                return slots[row].name
+        return ""
+
+    def _is_worth_holding(self, row: int, highest_rival: int) -> bool:
+        """Whether rivals wait for the node, and none of them has a better right to it."""
+        priorities = [group.example.priority for group in self._rivals.waiting_for(row, self._tasks.now)]
+        return bool(priorities) and max(priorities) <= highest_rival
+
+    def _could_make_room(self, pod: Pod, profile: Profile, row: int) -> bool:
+        """Whether the pod would fit if the node's pods ended, which a missing volume or zone may rule out."""
+        slot = self._nodes.slots[row]
+        ending = Without(
+            len(self._nodes), row, [each for each in slot.pods.values() if not each.stays_with_node]
+        )
+        among = self._cluster.matching.named((slot.name,))
+        try:
+            return bool(feasible(self._cluster, profile, pod, among, victims=ending).any())
+        except (Rejected, Unevaluable):
+            return False
+
+    def _hold(self, node: str, pod: Pod) -> None:
+        self._holds.put(node, _OWNER, Hold(Purpose.WAITING_POD, pod.priority))
+        self._held.setdefault(node, _HeldNode(self._tasks.now))
+        if not self._reviewing:
+            self._reviewing = True
+            self._tasks.start(self._review_while_held())
+
+    def _release(self, node: str) -> None:
+        self._holds.release(node, _OWNER)
+        del self._held[node]
+
+    def _review_while_held(self) -> Task:
+        try:
+            while self._held:
+                yield Sleep(_REVIEW)
+                self._review()
+        finally:
+            self._reviewing = False
+
+    def _review(self) -> None:
+        due = [self._cluster.pending[key] for key in self._due]
+        unlike = {(pod.priority, pod.rules, *pod.demand.requests.items()): pod for pod in due}
+        hosts = [(pod.priority, self._rivals.hosts(pod)) for pod in islice(unlike.values(), _MOST_WEIGHED)]
+        for name in list(self._held):
+            if not self._holds.has(name, _OWNER) or not self._nodes.get(name):
+                self._release(name)
+                continue
+            row = self._nodes.rows[name]
+            priority = max((priority for priority, rows in hosts if rows[row]), default=None)
+            if priority is None or not self._is_worth_holding(row, priority) or self._lies_idle(name, row):
+                self._release(name)
+        # A preemption that waits for its hold goes before these.
+        waiting = [name for name in self._holds.queued if name not in self._held]
+        for name in sorted(self._held, key=lambda name: self._held[name].used)[: len(waiting)]:
+            self._release(name)
+
+    def _lies_idle(self, name: str, row: int) -> bool:
+        held, now = self._held[name], self._tasks.now
+        if not any(self._rivals.fitting(row, now)):
+            held.idle_since = None
+        elif held.idle_since is None:
+            held.idle_since = now
+        return held.idle_since is not None and now > max(held.idle_since, held.used) + _IDLE
+
+    def placed(self, node: str) -> None:
+        """One of our pods has been given room on the node."""
+        if held := self._held.get(node):
+            held.used = self._tasks.now
+
+    def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new is None and self._turns.pop(old.key, None):
+            self._due.pop(old.key, None)
