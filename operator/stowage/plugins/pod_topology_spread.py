@@ -102,6 +102,21 @@ class PodTopologySpread(Filter):
                 skewed |= _skewed(layout, layout.adding(totals, coming), None, allowed, spread.min_domains)
             yield Refusal(SKEWED, skewed, partial(may_recount, match))
 
+    def keys_skewed_by_leaving(self, pod: Pod, row: int) -> Iterator[str]:
+        """The keys of the hard constraints whose skew would pass `maxSkew` if the pod left its domain.
+
+        The filter does not see this: it bounds only the domain that a pod joins.
+        """
+        constraints = self._constraints(pod, hard=True)
+        keys = tuple(spread.topology_key for spread, _ in constraints)
+        for spread, selector in constraints:
+            layout = self._layout_for(pod, spread, keys)
+            if layout.counted_in[row] < layout.size and selector.matches(pod.labels):
+                totals = layout.totals(self._census.count(_match(selector, pod.namespace)))
+                own, counts = totals[layout.domain[row]], totals.take(layout.counted)
+                if own == counts.min() and counts.max() - (own - 1) > spread.max_skew:
+                    yield spread.topology_key
+
     def score(self, pod: Pod, rows: Ints) -> Floats | float | None:
         constraints = self._constraints(pod, hard=False)
         if not constraints:

@@ -67,9 +67,9 @@ class Workloads:
         return selector
 
     def budgets(self, pod: Pod) -> list[Budget]:
-        """As in kube-scheduler's preemption, a budget with an empty selector covers no pod."""
+        """As for the Eviction API, a budget with an empty selector covers every pod in its namespace."""
         candidates = self._budgets.candidates(pod.namespace, pod.labels)
-        return [budget for budget in candidates if pod.labels and budget.selector.matches(pod.labels)]
+        return [budget for budget in candidates if budget.selector.matches(pod.labels)]
 
     def _reindex(
         self,
@@ -79,7 +79,8 @@ class Workloads:
     ) -> None:
         if old:
             index.discard(old)
-        if new and new.selector.requirements:
+        # A Service with no selector has no pods.
+        if new and (new.selector.requirements or isinstance(new, Budget)):
             index.add(new, PodQuery(new.selector, frozenset([new.key.partition("/")[0]])))
 
     def _service_changed(self, old: Service | None, new: Service | None) -> None:

@@ -1,0 +1,141 @@
+"""One attempt at a plan: with a set of nodes to keep, try to empty each of the others in turn."""
+
+from collections.abc import Generator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from stowage.engine.planning.candidates import Candidate
+from stowage.engine.planning.plan import Blocker, Drain, Move, Options
+from stowage.engine.planning.simulation import Simulation, replacement_of
+from stowage.engine.planning.targets import Targets, is_accelerator
+from stowage.engine.transaction import Transaction
+from stowage.model.pod import Pod
+from stowage.plugins.profile import Profile
+from stowage.state.arrays import Floats, Mask
+from stowage.state.cluster import Cluster
+
+RECEIVES = Blocker("receives-pods", "", "takes pods from the nodes that are freed")
+_OVER_LIMIT = Blocker("limit", "", "is beyond the limit on the nodes to empty")
+MOST_TO_START = 0.8
+"""Empty nodes are put into use only if they cost at most this share of the node that they replace."""
+
+
+class Setting(NamedTuple):
+    """What all attempts share."""
+
+    cluster: Cluster
+    options: Options
+    profiles: Mapping[str, Profile]
+    targets: Targets
+    hourly: Floats
+    receivers: Mask
+    """The rows that may receive pods."""
+    candidates: list[Candidate]
+    """In the order in which they are tried: those with the fewest pods for their cost come first."""
+
+
+class Attempt:
+    def __init__(self, setting: Setting, transaction: Transaction, kept: Mask, *, last: bool) -> None:
+        """The last attempt is not undone, so it commits as it goes and its undo log stays short."""
+        self._last = last
+        self._setting, self._transaction, self._cluster = setting, transaction, setting.cluster
+        self._simulation = Simulation(setting.cluster, transaction)
+        self._kept = kept.copy()
+        self._in_use = setting.cluster.replicas.in_use().copy()
+        self._open = setting.receivers.copy()
+        """The receivers that have not been emptied."""
+        self._turn = np.zeros(len(kept))
+        self._turn[[each.row for each in setting.candidates]] = range(len(setting.candidates))
+        self._savepoints = [transaction.savepoint()]
+        self.drains: list[Drain] = []
+        self.blocked: dict[int, Blocker] = {}
+
+    def merit(self) -> tuple[float, int]:
+        """The most money, and then the fewest moves."""
+        return round(sum(it.saving for it in self.drains), 9), -sum(len(it.moves) for it in self.drains)
+
+    def run(self) -> Generator[float, None, None]:
+        """Yields the share of the candidates that have been tried."""
+        candidates = self._setting.candidates
+        # Last come the nodes that were to be kept, in case they have turned out not to be needed.
+        order = sorted(candidates, key=lambda each: self._kept[each.row])
+        expected = max(sum(not self._kept[each.row] for each in candidates), 1)
+        for index, candidate in enumerate(order):
+            for _ in self._consider(candidate):
+                yield min(index / expected, 1)
+
+    def undo(self) -> Generator[None, None, None]:
+        """Roll the moves back, a node at a time."""
+        while self._savepoints:
+            self._transaction.rollback(self._savepoints.pop())
+            yield
+
+    def _consider(self, candidate: Candidate) -> Generator[None, None, None]:
+        row, limit = candidate.row, self._setting.options.max_nodes
+        if row in self.blocked:
+            return
+        if limit is not None and len(self.drains) >= limit:
+            self.blocked[row] = _OVER_LIMIT
+            return
+        savepoint, was_open = self._transaction.savepoint(), self._open[row]
+        kept, in_use = self._kept.copy(), self._in_use.copy()
+        self._open[row] = self._kept[row] = self._in_use[row] = False
+        outcome = yield from self._empty(candidate)
+        if isinstance(outcome, Drain):
+            self.drains.append(outcome)
+            if self._last:
+                self._transaction.commit()
+            else:
+                self._savepoints.append(savepoint)
+            for move in outcome.moves:
+                self.blocked[self._cluster.nodes.rows[move.target]] = RECEIVES
+        else:
+            self._transaction.rollback(savepoint)
+            self._kept, self._in_use = kept, in_use
+            self._kept[row], self._open[row], self.blocked[row] = True, was_open, outcome
+
+    def _empty(self, candidate: Candidate) -> Generator[None, None, Drain | Blocker]:
+        setting, slots = self._setting, self._cluster.nodes.slots
+        source, cost = slots[candidate.row].name, float(setting.hourly[candidate.row])
+        moves, starts, spent = [], [], 0.0
+        for pod, method in candidate.pods:
+            yield
+            profile, savepoint = setting.profiles[pod.scheduler_name], self._transaction.savepoint()
+            among = self._open & (self._in_use | (setting.hourly <= MOST_TO_START * cost - spent))
+            row = self._choose(pod, profile, self._simulation.remove(pod, profile, among))
+            if row is None:
+                self._transaction.rollback(savepoint)
+                return self._simulation.why_not(pod, profile, among)
+            self._simulation.place(pod, profile, row)
+            moves.append(Move(pod, source, slots[row].name, method))
+            if not self._in_use[row]:
+                starts.append(slots[row].name)
+                spent += float(setting.hourly[row])
+            self._kept[row] = self._in_use[row] = True
+        return self._lack_of_headroom(candidate) or Drain(source, cost - spent, tuple(moves), tuple(starts))
+
+    def _choose(self, pod: Pod, profile: Profile, feasible: Mask) -> int | None:
+        """A node that is kept; failing that, the candidate that would be tried last; then an empty node."""
+        targets, pending = self._setting.targets, replacement_of(pod)
+        if len(rows := np.flatnonzero(feasible & self._kept)):
+            return targets.best_fit(pod, targets.preferred(pending, profile, rows))
+        if len(rows := np.flatnonzero(feasible & self._in_use)):
+            rows = targets.preferred(pending, profile, rows)
+            return int(rows[self._turn.take(rows).argmax()])
+        if len(rows := np.flatnonzero(feasible)):
+            return int(rows[self._setting.hourly.take(rows).argmin()])
+        return None
+
+    def _lack_of_headroom(self, emptied: Candidate) -> Blocker | None:
+        """Of the resources that the emptied node offers, enough must stay free on the nodes in use."""
+        headroom, supply = self._setting.options.headroom, self._cluster.supply
+        if not headroom:
+            return None
+        staying = self._open & self._in_use
+        for name in "cpu", "memory", *filter(is_accelerator, supply.countable()):
+            counts = supply.counts(name)
+            offered, requested = counts.allocatable[staying].sum(), counts.requested[staying].sum()
+            if counts.allocatable[emptied.row] and offered - requested < headroom * offered:
+                return Blocker("headroom", "", f"is needed to keep the headroom of {name}")
+        return None

@@ -1,0 +1,68 @@
+"""Room that is spoken for before any new move: by moves under way, and by pending pods.
+
+Both are written into the planner's copy of the cluster, as pods that are already there.
+"""
+
+from collections.abc import Generator, Mapping, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from stowage.engine.planning.movability import must_move
+from stowage.engine.planning.plan import Move
+from stowage.engine.planning.snapshot import in_slices
+from stowage.engine.transaction import Transaction
+from stowage.model.pod import Pod
+from stowage.model.policy import DEFAULT_SPEC
+from stowage.model.selectors import labels_of
+from stowage.plugins.profile import Profile
+from stowage.state.arrays import Mask
+from stowage.state.cluster import Cluster
+
+
+def make_moves_under_way(cluster: Cluster, moves: Sequence[Move]) -> Generator[None, None, tuple[Mask, Mask]]:
+    """Returns the rows that these moves empty, and those that they fill."""
+    for some in in_slices(moves):
+        yield
+        for move in some:
+            pod = cluster.pods.placed.get(move.pod.key)
+            if pod and pod.uid == move.pod.uid and must_move(pod) and cluster.nodes.get(move.target):
+                cluster.pods.put(pod.on(move.target))
+    sources, targets = (frozenset(move.source for move in moves), frozenset(move.target for move in moves))
+    return cluster.matching.named(sources), cluster.matching.named(targets)
+
+
+def keep_room_for_pending_pods(
+    cluster: Cluster, profiles: Mapping[str, Profile], receivers: Mask
+) -> Generator[None, None, None]:
+    """Give each pending pod that fits a node in use some room there, so that no saving is claimed from it.
+
+    It gets its nominated node or else the one with the most pods, which is the likeliest to stay anyway.
+    """
+    stock = Profile("", DEFAULT_SPEC, cluster)
+    in_use = receivers & cluster.replicas.in_use()
+    refused: set[object] = set()
+    with Transaction(cluster) as transaction:
+        for some in in_slices(cluster.pending.values()):
+            yield
+            for pod in some:
+                needs = id(pod.demand), pod.rules, pod.labels, pod.volumes, pod.claims
+                if pod.gates or pod.problem or not must_move(pod) or needs in refused:
+                    continue
+                yield
+                profile = profiles.get(pod.scheduler_name, stock)
+                rows = np.flatnonzero(transaction.feasible(pod, profile, in_use))
+                if not len(rows):
+                    refused.add(needs)
+                    continue
+                nominated = rows == cluster.nodes.rows.get(pod.nominated_node)
+                pods = cluster.nodes.resource("pods").requested.take(rows)
+                best = nominated.argmax() if nominated.any() else pods.argmax()
+                transaction.place(_only_its_room(pod), profile, int(rows[best]))
+        transaction.commit()
+
+
+def _only_its_room(pod: Pod) -> Pod:
+    """Where the pod will really land is a guess, so no move's spreading or affinity may rest on it."""
+    rules = replace(pod.rules, affinity=(), anti_affinity=(), preferred_pods=())
+    return replace(pod, labels=labels_of({}), controller=None, rules=rules)

@@ -1,0 +1,167 @@
+"""Which running pods may move and how, and which nodes may be emptied or filled.
+
+A pod may move only if a controller will make it again, no work or data is lost with it, and its service has a
+Ready pod throughout. What the cluster does not show is taken to forbid the move.
+"""
+
+from stowage.engine.planning.plan import Blocker, Method
+from stowage.model.node import Node
+from stowage.model.pod import Pod
+from stowage.model.storage.volumes import PersistentVolume
+from stowage.model.workloads import CONTROLLERS
+from stowage.state.cluster import Cluster
+
+_REPLICATING = frozenset(kind.name for kind in CONTROLLERS)
+_SHARED_ACCESS = frozenset(["ReadWriteMany", "ReadOnlyMany"])
+_LEAVING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupt",
+)
+"""Prefixes of the taints on a node that is unwell or being removed."""
+
+
+def must_move(pod: Pod) -> bool:
+    """Whether the pod keeps its node in use. DaemonSet and static pods go with their node."""
+    return not pod.terminating and not pod.stays_with_node
+
+
+def node_blocker(node: Node) -> Blocker | None:
+    """Why the node may not be emptied, whatever its pods are."""
+    if node.virtual:
+        return Blocker("virtual-node", "", "is virtual, so it is billed by the pod")
+    if node.protected_by:
+        return Blocker("protected-node", f"Node {node.key}", f"is annotated {node.protected_by}")
+    return None
+
+
+def can_receive(node: Node) -> bool:
+    """No pod is moved to a node that may not last, even if it tolerates that node's taints."""
+    leaving = any(taint.key.startswith(_LEAVING_TAINTS) for taint in node.taints)
+    return not (node.virtual or node.unschedulable or node.hold or leaving)
+
+
+def workload_name(cluster: Cluster, pod: Pod) -> str:
+    """The object that a user would edit, such as `Deployment shop/web`."""
+    controller = cluster.workloads.controller(pod)
+    owner = (controller and controller.owner) or pod.controller
+    return f"{owner.kind} {pod.namespace}/{owner.name}" if owner else f"Pod {pod.key}"
+
+
+def how_to_move(cluster: Cluster, pod: Pod) -> Method | Blocker:
+    """For a placed pod of which `must_move` is true."""
+    if blocker := _budget_blocker(cluster, pod):
+        # A reason that lies in the pod itself comes first, since changing the budget would not help.
+        return _own_blocker(cluster, pod) or blocker
+    if blocker := _own_blocker(cluster, pod) or _passing_blocker(cluster, pod):
+        return blocker
+    obstacle = _why_no_surge(cluster, pod)
+    if not obstacle:
+        return Method.SURGE
+    if _has_ready_peer(cluster, pod):
+        return Method.EVICT
+    message = f"has one Ready replica, and cannot start another first: {obstacle}"
+    return Blocker("only-replica", workload_name(cluster, pod), message)
+
+
+def _own_blocker(cluster: Cluster, pod: Pod) -> Blocker | None:
+    """What follows from the pod's spec and owner, and so will not change."""
+    owner = pod.controller
+    if owner is None:
+        reason, message = "ownerless", "has no controller to make it again"
+    elif pod.protected_by:
+        reason, message = "do-not-disrupt", f"has pods annotated {pod.protected_by}"
+    elif pod.gang:
+        reason, message = "gang", "runs as a gang, whose pods are placed together"
+    elif owner.kind == "Job":
+        reason, message = "job", "would lose the work that its pods have done"
+    elif owner.kind not in _REPLICATING:
+        reason, message = "unknown-controller", "is of a kind that may not replace a pod safely"
+    elif pod.problem:
+        reason, message = "unreadable", f"has pods that Stowage cannot evaluate: {pod.problem}"
+    elif pinned := _pinning_volume(cluster, pod):
+        reason, message = "volume-pinned", f"uses {pinned}"
+    else:
+        return None
+    return Blocker(reason, workload_name(cluster, pod), message)
+
+
+def _budget_blocker(cluster: Cluster, pod: Pod) -> Blocker | None:
+    """The Eviction API refuses a pod under two budgets (pkg/registry/core/pod/storage/eviction.go)."""
+    budgets = cluster.workloads.budgets(pod)
+    if len(budgets) > 1:
+        names = ", ".join(sorted(budget.name for budget in budgets))
+        message = f"has pods under several disruption budgets ({names}), so none can be evicted"
+        return Blocker("several-budgets", workload_name(cluster, pod), message)
+    if budgets and budgets[0].allowed < 1:
+        return Blocker("budget", f"PodDisruptionBudget {budgets[0].key}", "allows no disruption")
+    return None
+
+
+def _passing_blocker(cluster: Cluster, pod: Pod) -> Blocker | None:
+    """What follows from the workload's present state."""
+    workloads = cluster.workloads
+    for controller in workloads.deployment(pod), workloads.controller(pod):
+        if controller and controller.rolling_out:
+            return Blocker("rollout", workload_name(cluster, pod), "has a rollout under way")
+    if not pod.ready:
+        return Blocker("not-ready", workload_name(cluster, pod), "has a pod that is not Ready")
+    for quota in workloads.quotas(pod.namespace):
+        if not quota.admits(pod, extra=0):
+            return Blocker(
+                "quota", f"ResourceQuota {quota.key}", "is exceeded, and would refuse a replacement"
+            )
+    return None
+
+
+def _why_no_surge(cluster: Cluster, pod: Pod) -> str:
+    """Why the pod's replacement cannot run beside it. Empty if it can."""
+    deployment = cluster.workloads.deployment(pod)
+    if deployment is None:
+        return "no Deployment is known to own it"
+    if not deployment.surges:
+        return "its strategy allows no surge"
+    for volume in pod.volumes:
+        claim = cluster.storage.catalog.claims.get(volume.claim_key(pod.key))
+        # The replacement gets an ephemeral volume of its own.
+        if not volume.ephemeral and not (claim and claim.traits.access_modes & _SHARED_ACCESS):
+            return f"its volume {volume.name} attaches to one node at a time"
+    if pod.claims and not all(use.generated for use in pod.claims.uses):
+        return "both pods would use the same ResourceClaim"
+    for quota in cluster.workloads.quotas(pod.namespace):
+        if not quota.admits(pod, extra=1):
+            return f"ResourceQuota {quota.name} has no room for it"
+    return ""
+
+
+def _has_ready_peer(cluster: Cluster, pod: Pod) -> bool:
+    replicas, slots = cluster.replicas.of(pod), cluster.nodes.slots
+    return replicas is not None and any(
+        peer.ready
+        and not peer.terminating
+        and (peer.namespace, peer.controller) == (pod.namespace, pod.controller)
+        and peer.key != pod.key
+        for row in replicas.rows
+        for peer in slots[row].pods.values()
+    )
+
+
+def _pinning_volume(cluster: Cluster, pod: Pod) -> str:
+    """Words for a volume that ties the pod to its node. A zonal one lets it move within its zone."""
+    if pod.uses_host_path:
+        return "a hostPath volume"
+    catalog = cluster.storage.catalog
+    for key in filter(None, (volume.claim_key(pod.key) for volume in pod.volumes)):
+        claim = catalog.claims.get(key)
+        volume = catalog.volumes.get(claim.volume) if claim else None
+        if volume is None:
+            return "a claim whose PersistentVolume is not known"
+        if _is_tied_to_node(volume):
+            return "a PersistentVolume that is tied to its node"
+    return ""
+
+
+def _is_tied_to_node(volume: PersistentVolume) -> bool:
+    keys = (each.key for term in volume.area for each in term.requirements)
+    return volume.on_host or not all(key.lower().endswith(("zone", "region")) for key in keys)

@@ -1,0 +1,46 @@
+"""A private copy of the cluster for the planner to work on.
+
+A plan for a large cluster is tens of thousands of moves, too many to roll back and replay whenever a real pod
+needs the scheduler. So the search runs on a copy. Records are immutable and are shared with the real cluster.
+"""
+
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from stowage.model.meta import Kind, Record
+from stowage.model.node import NODES
+from stowage.state.cluster import Cluster
+from stowage.state.table import Table
+
+_SLICE = 200
+T = TypeVar("T")
+
+
+def in_slices(items: Iterable[T]) -> Iterator[list[T]]:
+    """As many objects at a time as a few milliseconds allow."""
+    rest = iter(items)
+    while some := list(islice(rest, _SLICE)):
+        yield some
+
+
+def copy_of(cluster: Cluster) -> Generator[None, None, Cluster]:
+    """The cluster as it is when the generator is first run."""
+    records: dict[Kind[Record], list[Record]] = {
+        NODES: [slot.node for slot in cluster.nodes.slots if slot.node],
+        **{kind: list(store.values()) for kind, store in cluster.stores.items() if isinstance(store, Table)},
+    }
+    placed, pending = list(cluster.pods.placed.values()), dict(cluster.pending)
+    copy = Cluster()
+    for kind, listed in records.items():
+        for some in in_slices(listed):
+            yield
+            for record in some:
+                copy.stores[kind].put(record)
+    for pods in in_slices(placed):
+        yield
+        for pod in pods:
+            copy.pods.put(pod)
+            pending.pop(pod.key, None)  # It is being bound.
+    copy.pending.update(pending)
+    return copy
