@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import chain
 from random import Random
 
 import pytest
@@ -151,14 +152,16 @@ def test_no_device_is_given_twice(simulate):
     assert list(simulate.json(objects)["placements"].values()) == ["b", "b", None]
 
 
+def deployed(manifest):
+    """A running pod, after a Deployment and a ReplicaSet of its own."""
+    name, namespace = manifest["metadata"]["name"], manifest["metadata"]["namespace"]
+    owners = workload("Deployment", name), owned(workload("ReplicaSet", name), "Deployment", name)
+    return [*(meta(each, namespace=namespace) for each in owners), owned(manifest, name=name)]
+
+
 def spread_out(count=4):
-    return [
-        *(node(f"n{index}", "8") for index in range(count)),
-        *(
-            owned(pod(f"p{index}", "1", nodeName=f"n{index}", labels={"n": str(index)}), "Job")
-            for index in range(count)
-        ),
-    ]
+    pods = (pod(f"p{index}", "1", nodeName=f"n{index}", labels={"n": str(index)}) for index in range(count))
+    return [*(node(f"n{index}", "8") for index in range(count)), *chain.from_iterable(map(deployed, pods))]
 
 
 def test_repack_frees_nodes_and_says_what_that_takes(simulate):
@@ -174,7 +177,7 @@ def test_repack_frees_nodes_and_says_what_that_takes(simulate):
         "stranded": 0,
     }
     out = simulate.run(objects, "--repack").stdout
-    assert "stowage frees 3 nodes, with 24 cpu, 48Gi memory." in out
+    assert "stowage frees 3 nodes, with 24 cpu, 48Gi memory. That saves $701 a month." in out
     assert "turnover" in out
     assert "autoscaler" in out
 
@@ -209,7 +212,7 @@ def test_pods_that_stay(simulate):
 
 
 def test_namespace_and_selector_limit_what_moves(simulate):
-    objects = [*spread_out(), owned(pod("p", nodeName="n0", namespace="team", labels={"n": "1"}))]
+    objects = [*spread_out(), *deployed(pod("p", nodeName="n0", namespace="team", labels={"n": "1"}))]
     assert list(simulate.json(objects, "--repack", "-n", "team")["placements"]) == ["team/p"]
     limited = simulate.json(objects, "--repack", "-n", "default", "-l", "n in (1, 2),n!=2")
     assert list(limited["placements"]) == ["default/p1"]
@@ -249,16 +252,20 @@ def test_a_repack_frees_the_devices_of_the_pods_that_it_moves(simulate):
     taken = thing("ResourceClaim", "taken", "resource.k8s.io/v1", spec=template["spec"]["spec"], status=held)
     train = pod("train", "1", nodeName="a", resourceClaims=[{"name": "gpu", "resourceClaimName": "taken"}])
     objects = [node("a", unschedulable=True), node("b"), device_class, on_a, devices("b", 1)[2], taken]
-    result = simulate.json([*objects, served(owned(train))], "--repack")
-    assert result["placements"] == {"default/train": "b"}
+    peer = pod("peer", nodeName="b", nodeSelector={HOSTNAME: "b"})
+    result = simulate.json([*objects, served(owned(train)), owned(peer)], "--repack")
+    assert result["placements"] == {"default/train": "b", "default/peer": "b"}
     gpus = result["resources"]["deviceclass.resource.kubernetes.io/gpu"]
     assert (gpus["requested"], gpus["onEmptyNodes"]) == (1, 1)
 
 
-def test_a_repack_that_loses_a_running_pod_claims_no_saving(simulate):
+def test_a_pod_that_fits_nowhere_else_stays_and_evicts_nobody(simulate):
     objects = [node("a"), node("cordoned", unschedulable=True), pod("bare", "3", nodeName="a")]
-    out = simulate.run([*objects, owned(pod("web", "3", nodeName="cordoned", priority=9))], "--repack").stdout
-    assert "finds no node for 1 running pod: no saving" in out
+    out = simulate.run(
+        [*objects, *deployed(pod("web", "3", nodeName="cordoned", priority=9))], "--repack"
+    ).stdout
+    assert "stowage saves nothing." in out
+    assert "every running pod has a node: 1 under stowage." in out
     assert "evicted" not in out
 
 
@@ -269,6 +276,7 @@ def test_policies_run_side_by_side(simulate):
         files[0]: 4,
         files[1]: 1,
         "mine": 4,
+        "kube-scheduler's MostAllocated": 1,
         "LeastAllocated": 4,
         "MostAllocated": 1,
         "RequestedToCapacityRatio": 1,
@@ -324,6 +332,6 @@ def test_the_page_is_self_contained_and_escaped(simulate, tmp_path):
     ]
     simulate.run(objects, "--compare", "--html", str(page))
     html = page.read_text()
-    assert html.count("<a title=") == 2 * 4
+    assert html.count("<a title=") == 2 * 5
     assert "&lt;script&gt;" in html
     assert not any(mark in html for mark in ("<script", "src=", "href=", "url(", "@import"))

@@ -91,7 +91,7 @@ class Sources(NamedTuple):
         finally:
             gc.freeze()
             gc.enable()
-        show_notes(inventory.notes[:_PROBLEMS_SHOWN])
+        show_notes(inventory.notes)
         if self.files and not self.live:
             if not any(inventory.items.values()) and not inventory.unreadable:
                 raise _nothing_to_read(read, inventory.problems)

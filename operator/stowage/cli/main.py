@@ -8,7 +8,7 @@ import click
 # Columns are too short for threads to pay, and idle ones spin. NumPy reads this as it is imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-COMMANDS = ("run", "explain", "simulate", "policy", "doctor")
+COMMANDS = ("run", "explain", "simulate", "plan", "policy", "doctor")
 
 
 class _LazyGroup(click.Group):

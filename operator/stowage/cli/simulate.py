@@ -1,25 +1,34 @@
 """`stowage simulate`: what policies would make of a cluster's pods, side by side."""
 
-import sys
+from itertools import count
 from pathlib import Path
 
 import click
 import msgspec
 
+from stowage.cli import progress
 from stowage.cli.inputs import Sources, fail_on_problems, input_options
 from stowage.cli.messages import plain_errors, show_notes
+from stowage.cli.report_options import html_option, prices_option, selector_of, write_page
 from stowage.cli.simulate_summary import Summary
 from stowage.cli.words import counted
+from stowage.model.cost import PriceList
 from stowage.model.pod import Pod
-from stowage.model.policy import DEFAULT_NAME, PolicySpec
-from stowage.model.selectors import BadSelector
+from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec
+from stowage.model.policy_prices import Price
+from stowage.model.selectors import Selector
 from stowage.offline import gaps
-from stowage.offline.documents import printable, source_name
+from stowage.offline.configuration import codec
+from stowage.offline.configuration.importing import import_configuration
+from stowage.offline.documents import source_name
 from stowage.offline.policies import read_policies
 from stowage.offline.policy_choice import PolicySet
-from stowage.offline.selector_text import parse_selector
+from stowage.offline.prices import all_prices, read_prices
+from stowage.offline.savings import monthly
+from stowage.offline.simulation import rounds
+from stowage.offline.simulation.figures import Figures
 from stowage.offline.simulation.repack import Scope
-from stowage.offline.simulation.run import Outcome, Run, Scenario
+from stowage.offline.simulation.run import Outcome, Scenario
 
 Specs = dict[str, PolicySpec]
 
@@ -30,8 +39,10 @@ _BUILT_IN = (
     {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": _RISING},
     {"type": "LeastStranded"},
 )
-_LONG_RUN = 3000
-"""Placements from which a terminal shows progress."""
+_KUBE_SCHEDULER = "kube-scheduler's MostAllocated"
+_PACKING_PLUGIN = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+_LONG_RUN = 10_000
+"""Placements from which progress is shown."""
 
 
 @click.command()
@@ -43,7 +54,11 @@ _LONG_RUN = 3000
     multiple=True,
     help="A SchedulingPolicy or KubeSchedulerConfiguration to run instead of the input's. Repeatable.",
 )
-@click.option("--compare", is_flag=True, help="Run every built-in strategy, beside any --policy.")
+@click.option(
+    "--compare",
+    is_flag=True,
+    help="Run every built-in strategy and kube-scheduler's MostAllocated, beside any --policy.",
+)
 @click.option("--repack", is_flag=True, help="Place the running pods anew as well.")
 @click.option(
     "-n",
@@ -53,13 +68,14 @@ _LONG_RUN = 3000
     help="With --repack, move only the pods of this namespace. Repeatable.",
 )
 @click.option(
-    "-l", "--selector", metavar="LABELS", help="With --repack, move only the pods with these labels."
+    "-l",
+    "--selector",
+    metavar="LABELS",
+    callback=selector_of,
+    help="With --repack, move only the pods with these labels.",
 )
-@click.option(
-    "--html",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    help="Also write a self-contained page with a picture of the nodes.",
-)
+@prices_option
+@html_option
 @plain_errors()
 def simulate(
     files: tuple[str, ...],
@@ -71,28 +87,32 @@ def simulate(
     compare: bool,
     repack: bool,
     namespaces: tuple[str, ...],
-    selector: str | None,
+    selector: Selector,
+    prices_file: str | None,
     html: Path | None,
 ) -> None:
     """Place the pending pods in memory, and show how full the nodes would be.
 
-    Replicas that workloads lack are added. `--repack --compare` shows how many nodes and GPUs each strategy
-    would give back. Nothing is written to the cluster, and the same input gives the same output.
+    Replicas that workloads lack are added. `--repack --compare` shows what each strategy would save as pods
+    turn over. Nothing is written to the cluster, and the same input gives the same output.
     """
     sources = Sources(files, live, kubeconfig, context)
-    sources.check(policy_files)
-    scope = _scope(repack, namespaces, selector)
-    if html and not html.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {printable(str(html.parent))}", param_hint="--html")
+    sources.check([*policy_files, prices_file or ""])
+    if not repack and (namespaces or selector.requirements):
+        raise click.UsageError("--namespace and --selector limit what --repack moves, so they need --repack.")
+    prices = read_prices(prices_file) if prices_file else []
     read = {path: read_policies(path) for path in policy_files}
     inventory, _ = sources.load()
     show_notes(gaps.of_workloads(inventory))
-    scenario = Scenario.of(inventory, scope)
+    show_notes(gaps.of_moves(inventory) if repack else ())
+    scenario = Scenario.of(inventory, Scope(namespaces, selector) if repack else None)
     pods, own = [each.pod.record for each in scenario.arrivals], PolicySet(inventory.policies)
     candidates = _candidates(read, compare, pods) or {own.label(pods): own}
     given = {name: spec for specs in read.values() for name, spec in specs.items()}
     show_notes(gaps.of_policies(inventory, given, pods[len(scenario.moving) :]))
-    summary = Summary(scenario, scenario.today(), _play(scenario, candidates))
+    prices = all_prices([spec for spec in (*own.specs.values(), *given.values()) if spec], prices)
+    outcomes = _play(scenario, {label: _with_prices(each, prices) for label, each in candidates.items()})
+    summary = Summary(scenario, scenario.today(), outcomes, PriceList(prices))
     if output == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(_as_json(summary))))
     else:
@@ -101,17 +121,10 @@ def simulate(
 
         terminal.show(simulate_text.render(summary))
     if html:
-        _write_page(html, summary)
+        from stowage.cli import page
+
+        write_page(html, page.render("simulation.html", summary.columns, inventory.problems, summary=summary))
     fail_on_problems(inventory)
-
-
-def _scope(repack: bool, namespaces: tuple[str, ...], selector: str | None) -> Scope | None:
-    if not repack and (namespaces or selector):
-        raise click.UsageError("--namespace and --selector limit what --repack moves, so they need --repack.")
-    try:
-        return Scope(namespaces, parse_selector(selector or "")) if repack else None
-    except BadSelector as error:
-        raise click.BadParameter(printable(str(error)), param_hint="--selector") from None
 
 
 def _candidates(read: dict[str, Specs], compare: bool, pods: list[Pod]) -> dict[str, PolicySet]:
@@ -131,6 +144,8 @@ def _candidates(read: dict[str, Specs], compare: bool, pods: list[Pod]) -> dict[
             )
         name = next(iter(specs))
         labelled[name if len(specs) == names.count(name) == 1 else source] = specs
+    if compare:
+        labelled[_KUBE_SCHEDULER] = {DEFAULT_NAME: _kube_scheduler_packing()}
     for strategy in _BUILT_IN if compare else ():
         labelled[str(strategy["type"])] = {
             DEFAULT_NAME: PolicySpec.model_validate({"scoringStrategy": strategy})
@@ -138,33 +153,45 @@ def _candidates(read: dict[str, Specs], compare: bool, pods: list[Pod]) -> dict[
     return {label: PolicySet(specs, chosen=True) for label, specs in labelled.items()}
 
 
+def _kube_scheduler_packing() -> PolicySpec:
+    """kube-scheduler with its strategy changed and nothing else, which is what EKS, AKS and GKE offer."""
+    head = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": codec.KIND}
+    configuration = codec.decode(head | {"profiles": [{"pluginConfig": [_PACKING_PLUGIN]}]})
+    return import_configuration(configuration).specs[CLUSTER_SCHEDULER]
+
+
+def _with_prices(policies: PolicySet, prices: list[Price]) -> PolicySet:
+    """Every policy packs by the prices that its result is measured in."""
+    specs = {
+        name: spec and spec.model_copy(update={"prices": prices}) for name, spec in policies.specs.items()
+    }
+    return policies._replace(specs=specs) if prices else policies
+
+
 def _play(scenario: Scenario, candidates: dict[str, PolicySet]) -> list[Outcome]:
-    total = len(scenario.arrivals) * len(candidates)
-    hidden = total < _LONG_RUN or not sys.stderr.isatty()
-    with click.progressbar(length=total, label="Placing pods", file=sys.stderr, hidden=hidden) as bar:
-        return [Run(scenario, it).play(label, lambda: bar.update(1)) for label, it in candidates.items()]
+    total, arrived = len(scenario.arrivals) * len(candidates), count(1)
+    with progress.shown("Placing pods", wanted=total >= _LONG_RUN) as on_progress:
+        return [
+            rounds.play(scenario, policies, label, lambda: on_progress(next(arrived) / total))
+            for label, policies in candidates.items()
+        ]
 
 
 def _as_json(summary: Summary) -> dict[str, object]:
+    def figures(of: Figures) -> dict[str, object]:
+        return of.as_json() | {"monthlyCost": monthly(summary.cost(of))}
+
     repack = summary.scenario.repack
     runs = [
-        {"policy": it.label, **it.figures.as_json(), "placements": it.placements, "unplaced": it.unplaced}
+        {"policy": it.label, **figures(it.figures), "placements": it.placements, "unplaced": it.unplaced}
         | {"evicted": it.evicted}
-        | ({"moved": it.moved} if repack else {})
+        | ({"moved": it.moved, "stayed": it.stayed} if repack else {})
         for it in summary.outcomes
     ]
     return {
         **(runs[0] if len(runs) == 1 else {"runs": runs}),
-        "today": summary.today.as_json(),
+        "today": figures(summary.today),
+        "estimated": summary.estimated,
         **({"staying": repack.staying} if repack else {}),
         "problems": summary.scenario.inventory.problems,
     }
-
-
-def _write_page(path: Path, summary: Summary) -> None:
-    from stowage.cli import simulate_html
-
-    try:
-        path.write_text(simulate_html.render(summary), encoding="utf-8")
-    except OSError as error:
-        raise click.ClickException(printable(f"{path}: {error.strerror}")) from None

@@ -5,9 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from stowage.cli.money import Money
 from stowage.cli.words import counted, some
+from stowage.model.cost import PriceList
+from stowage.model.node import NODES
+from stowage.offline.savings import monthly
 from stowage.offline.simulation.figures import BASIC, Figures, Usage
 from stowage.offline.simulation.run import Outcome, Scenario
+from stowage.state.supply import is_device_class
 
 _GROUPS_SHOWN = 5
 _NOTHING = "-"
@@ -33,10 +40,23 @@ def amount(resource: str, value: float) -> str:
 
 
 class Summary:
-    def __init__(self, scenario: Scenario, today: Figures, outcomes: list[Outcome]) -> None:
+    def __init__(
+        self, scenario: Scenario, today: Figures, outcomes: list[Outcome], prices: PriceList
+    ) -> None:
         self.scenario, self.today, self.outcomes = scenario, today, outcomes
         self.shows_today = bool(scenario.repack or today.nodes_used)
         self.columns = [("Today", today)] * self.shows_today + [(it.label, it.figures) for it in outcomes]
+        self.resources = [name for name in today.resources if self._is_asked_for(name)]
+        nodes = {node.key: node for node in scenario.inventory.records(NODES)}
+        costs = {name: prices.of_node(node) for name, node in nodes.items() if not node.virtual}
+        self._hourly = np.array([costs[name].hourly if name in costs else 0.0 for name in today.nodes])
+        estimated = [nodes[name] for name, cost in costs.items() if cost.estimated]
+        self.estimated = bool(estimated)
+        self._money = Money(estimated, any_priced=len(estimated) < len(costs))
+
+    def cost(self, figures: Figures) -> float:
+        """Of the nodes in use, for an hour."""
+        return round(float(self._hourly[figures.in_use].sum()), 6)
 
     @property
     def headline(self) -> str:
@@ -51,7 +71,8 @@ class Summary:
     def rows(self) -> Iterator[Row]:
         yield self._row("Nodes used", lambda it: it.nodes_used, "{:,}".format, min)
         yield self._row("Nodes empty", lambda it: len(it.nodes) - it.nodes_used, "{:,}".format)
-        for name in self.today.resources:
+        yield self._row(f"Cost a month{self._money.label}", self.cost, self._a_month, min)
+        for name in self.resources:
             yield from self._resource_rows(name)
         yield self._pod_row("Pods placed", lambda it: len(it.placements) - len(it.unplaced))
         if self.scenario.repack:
@@ -61,25 +82,33 @@ class Summary:
             yield self._pod_row("Pods evicted", lambda it: len(it.evicted), min)
 
     def savings(self) -> Iterator[str]:
-        """What a repack would give back, or that it would give nothing."""
+        """What a repack would save. Fewer nodes may still cost more."""
         for it in self.outcomes if self.scenario.repack else ():
-            freed = self.today.nodes_used - it.figures.nodes_used
-            if it.displaced:
-                yield f"{it.label} finds no node for {counted(len(it.displaced), 'running pod')}: no saving."
-            elif freed > 0:
-                yield f"{it.label} frees {counted(freed, 'node')}{self._freed_resources(it.figures)}."
+            fewer = self.today.nodes_used - it.figures.nodes_used
+            saving = self.cost(self.today) - self.cost(it.figures)
+            money = f"{self._a_month(abs(saving))} a month"
+            if saving < 0:
+                yield f"{it.label} is a loss: the nodes that it uses cost {money} more."
+            elif saving == 0:
+                yield f"{it.label} saves nothing."
+            elif fewer > 0:
+                freed = f"{counted(fewer, 'node')}{self._freed_resources(it.figures)}"
+                yield f"{it.label} frees {freed}. That saves {money}."
             else:
-                yield f"{it.label} frees no node" + (f", and uses {-freed:,} more." if freed else ".")
+                yield f"{it.label} uses cheaper nodes. That saves {money}."
 
     def notes(self) -> Iterator[str]:
         if repack := self.scenario.repack:
             if reasons := Counter(repack.staying.values()).most_common():
                 stay = ", ".join(f"{pods:,} {reason}" for reason, pods in reasons)
                 yield f"Pods that stay where they are: {stay}."
+            if stayed := [f"{len(it.stayed):,} under {it.label}" for it in self.outcomes if it.stayed]:
+                yield f"Pods left in place so that every running pod has a node: {', '.join(stayed)}."
             yield (
-                "Stowage moves no running pod. A saving needs pod turnover (rollouts, restarts or a"
-                " descheduler), and an autoscaler to remove the empty nodes."
+                "These savings need pod turnover, such as rollouts, and an autoscaler to remove the empty"
+                " nodes. `stowage plan` shows the fewest moves that free nodes now."
             )
+        yield self._money.basis()
 
     @staticmethod
     def left_over(outcome: Outcome) -> list[Group]:
@@ -89,10 +118,24 @@ class Summary:
     def evictions(outcome: Outcome) -> list[Group]:
         return _groups({key: f"For {it.by}, on {it.node}." for key, it in outcome.evicted.items()})
 
+    def _a_month(self, hourly: float) -> str:
+        return self._money.amount(monthly(hourly))
+
+    def _is_asked_for(self, resource: str) -> bool:
+        pods = (arrival.pod.record for arrival in self.scenario.arrivals)
+        return (
+            resource in BASIC
+            or any(figures.resources[resource].requested for _, figures in self.columns)
+            or any(
+                resource in pod.demand.requests or (pod.claims and is_device_class(resource)) for pod in pods
+            )
+        )
+
     def _freed_resources(self, after: Figures) -> str:
         gains = {
             name: after.resources[name].on_empty_nodes - usage.on_empty_nodes
             for name, usage in self.today.resources.items()
+            if name in self.resources
         }
         listed = ", ".join(f"{amount(name, gain)} {name}" for name, gain in gains.items() if gain > 0)
         return f", with {listed}" if listed else ""

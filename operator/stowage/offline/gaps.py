@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from stowage.model.deployments import DEPLOYMENTS
 from stowage.model.node import NODES
 from stowage.model.pod import PODS, Pod
 from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec, doubts
@@ -11,9 +12,8 @@ from stowage.model.workloads import CONTROLLERS, NAMESPACES
 from stowage.offline import workloads
 from stowage.offline.admission.objects import NAMESPACE_NAME
 from stowage.offline.inventory import Inventory
+from stowage.offline.notes import Notes
 from stowage.offline.replicas import Replicas
-
-_NAMES_SHOWN = 5
 
 
 def of_files(inventory: Inventory) -> Iterator[str]:
@@ -43,13 +43,26 @@ def of_workloads(inventory: Inventory) -> Iterator[str]:
         if not item.served or (kind.name, item.record.key) in inventory.replaced
     ]
     if written:
-        replicas, pods = Replicas(inventory), inventory.items[PODS]
+        replicas, pods, notes = Replicas(inventory), inventory.items[PODS], Notes()
         for item in written:
             name = f"{item.record.kind} {item.record.key}"
             if any(pods[pod.key].served for pod in replicas.pods(item.record)):
-                yield f"{name} keeps the pods that it has, as they are: no rollout is played."
+                notes.add(name, "{} keeps the pods that it has, as they are: no rollout is played.")
             elif not item.record.wanted and item.record.kind != "DaemonSet":
-                yield f"{name} is suspended or wants no pod now, so it adds none. Try `stowage explain`."
+                notes.add(
+                    name, "{} is suspended or wants no pod now, so it adds none. Try `stowage explain`."
+                )
+        yield from notes
+
+
+def of_moves(inventory: Inventory) -> Iterator[str]:
+    """Whether a pod may move depends on objects that a dump made for placement alone leaves out."""
+    owners = {pod.controller.kind for pod in inventory.records(PODS) if pod.controller and pod.node_name}
+    if "ReplicaSet" in owners and not (inventory.of("ReplicaSet") and inventory.items[DEPLOYMENTS]):
+        yield (
+            "The input lacks Deployments or ReplicaSets, so no replacement is known to be able to start"
+            " first, and a service's only replica stays."
+        )
 
 
 def of_policies(inventory: Inventory, given: Mapping[str, PolicySpec], pods: Iterable[Pod]) -> Iterator[str]:
@@ -57,8 +70,12 @@ def of_policies(inventory: Inventory, given: Mapping[str, PolicySpec], pods: Ite
     for name, spec in (given or inventory.policies).items():
         yield from (f"Policy {name}: {doubt}" for doubt in (doubts(spec) if spec else ()))
     names = {pod.scheduler_name for pod in pods if not pod.node_name}
-    for name in sorted(names - {CLUSTER_SCHEDULER, DEFAULT_NAME, *given, *inventory.policies})[:_NAMES_SHOWN]:
-        yield f"No policy is called {name}. Its pods stay pending, unless another scheduler serves them."
+    notes = Notes()
+    for name in sorted(names - {CLUSTER_SCHEDULER, DEFAULT_NAME, *given, *inventory.policies}):
+        notes.add(
+            name, "No policy is called {}. Its pods stay pending, unless another scheduler serves them."
+        )
+    yield from notes
 
 
 def _selects_namespaces(pod: Pod) -> bool:

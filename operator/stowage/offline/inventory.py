@@ -27,6 +27,7 @@ from stowage.offline.admission import classes
 from stowage.offline.admission.fields import Manifest, find_bad_quantity, find_bad_text, without_nulls
 from stowage.offline.admission.objects import NAMESPACE_NAME, admit, claims_of
 from stowage.offline.documents import Document, InputError, printable
+from stowage.offline.notes import Notes
 
 R = TypeVar("R", bound=Record)
 
@@ -80,7 +81,7 @@ class Inventory:
         """Each names a file, an object and a cause, and is safe to print."""
         self.unreadable: dict[str, str] = {}
         """The problem of each pod or workload that has one."""
-        self.notes: list[str] = []
+        self.notes = Notes()
         self.replaced: set[tuple[str, str]] = set()
         """The kind and key of each object that stands in for one from an earlier source."""
         self.kubectl = ["kubectl"]
@@ -144,14 +145,12 @@ class Inventory:
                 key = (kind, scope, document.name) if document.name else position
                 _, earlier = groups[document.kind].get(key, (0, document))
                 if earlier.source == document.source and earlier.raw != document.raw:
-                    self.notes.append(f"{document.where} appears twice; the later one is used.")
+                    self.notes.add(document.where, "{} appears twice; the later one is used.")
                 elif earlier.source != document.source:
                     self.replaced.add((document.kind, f"{scope}/{document.name}"))
                 groups[document.kind][key] = position, document
             elif _POD_TEMPLATE.search(document.raw) and not self._is_served(document):
-                self.notes.append(
-                    f"{document.where} is not a workload that Stowage reads, so it has no pods."
-                )
+                self.notes.add(document.where, "{} is not a workload that Stowage reads, so it has no pods.")
         return {name: list(group.values()) for name, group in groups.items()}
 
     def _is_ours(self, document: Document) -> bool:

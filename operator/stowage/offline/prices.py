@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import msgspec
 from pydantic import ValidationError
 
-from stowage.model.cost import PriceList
 from stowage.model.policy import PolicySpec
 from stowage.model.policy_prices import Price
 from stowage.model.schema import problems
@@ -15,9 +14,9 @@ from stowage.offline.documents import InputError
 _EXPECTED = "expected a list of prices, each with instanceType and hourly"
 
 
-def price_list(specs: list[PolicySpec], from_file: list[Price]) -> PriceList:
+def all_prices(specs: list[PolicySpec], from_file: list[Price]) -> list[Price]:
     """One list for a whole report. The file wins over the policies, and a later policy over an earlier."""
-    return PriceList([*(price for spec in specs for price in spec.prices or ()), *from_file])
+    return [*(price for spec in specs for price in spec.prices or ()), *from_file]
 
 
 def read_prices(path: str) -> list[Price]:

@@ -43,6 +43,8 @@ class Outcome:
     moved: list[str] = field(default_factory=list)
     displaced: list[str] = field(default_factory=list)
     """Pods that run today, and found no node."""
+    stayed: list[str] = field(default_factory=list)
+    """Pods that may move, but were left in place so that none is displaced."""
 
 
 class Scenario(NamedTuple):

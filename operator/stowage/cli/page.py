@@ -1,4 +1,4 @@
-"""A simulation's results as one web page, which needs no script and fetches nothing."""
+"""A web page with pictures of the nodes. It needs no script and fetches nothing."""
 
 from itertools import groupby
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from stowage.cli.simulate_summary import Summary, amount
+from stowage.cli.simulate_summary import amount
 from stowage.cli.words import counted
 from stowage.offline.documents import printable
 from stowage.offline.simulation.figures import BASIC, Columns, Figures
@@ -38,9 +38,11 @@ class Picture(NamedTuple):
     tiles: list[Tile]
 
 
-def render(summary: Summary) -> str:
-    others = [name for name in summary.today.resources if name not in BASIC]
-    resources = [*BASIC, *sorted(others, key=lambda name: not _is_requested(summary, name))][:_MAX_BARS]
+def render(template: str, columns: list[tuple[str, Figures]], problems: list[str], **values: object) -> str:
+    """`columns` are the states of the cluster to draw, each with its heading."""
+    first = columns[0][1]
+    requested = (name for name in first.resources if any(it.resources[name].requested for _, it in columns))
+    resources = list(dict.fromkeys((*BASIC, *requested)))[:_MAX_BARS]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("stowage.cli"),
         autoescape=True,
@@ -48,16 +50,13 @@ def render(summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("simulation.html").render(
-        summary=summary,
+    return environment.get_template(template).render(
+        problems=problems,
         resources=resources,
-        pictures=[_picture(label, figures, resources) for label, figures in summary.columns],
-        tile=next((size for most, size in _TILE_SIZES if len(summary.today.nodes) <= most), 9),
+        pictures=[_picture(label, figures, resources) for label, figures in columns],
+        tile=next((size for most, size in _TILE_SIZES if len(first.nodes) <= most), 9),
+        **values,
     )
-
-
-def _is_requested(summary: Summary, name: str) -> bool:
-    return any(figures.resources[name].requested for _, figures in summary.columns)
 
 
 def _picture(label: str, figures: Figures, resources: list[str]) -> Picture:
