@@ -547,6 +547,143 @@ spec:
                 - message: each pair of instanceType and capacityType may appear once
                   rule: self.all(a, self.exists_one(b, a.instanceType == b.instanceType && has(a.capacityType) == has(b.capacityType)
                     && (!has(a.capacityType) || a.capacityType == b.capacityType)))
+              consolidation:
+                description: Moving running pods, so that whole nodes can be given back.
+                type: object
+                properties:
+                  enabled:
+                    description: 'Whether this policy''s pods are moved to empty nodes. Unset: false.'
+                    type: boolean
+                  dryRun:
+                    description: 'Say in Events and in the status which nodes would be emptied, and move nothing. Unset: false.'
+                    type: boolean
+                  consolidateAfter:
+                    description: 'How long a node must have been worth emptying. Unset: 10m.'
+                    type: string
+                    maxLength: 24
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 0s, 10m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,6}[hms])+$')
+                  maxNodesPercent:
+                    description: 'The share of the selected nodes that may be being emptied at once. One node always may.
+                      Unset: 10.'
+                    type: integer
+                    maximum: 100
+                    minimum: 1
+                  maxNodes:
+                    description: 'The most nodes that may be being emptied at once. Unset: no further limit.'
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                  headroomPercent:
+                    description: 'The share of the CPUs, memory and GPUs of the nodes in use that must stay free. Unset: 0.'
+                    type: integer
+                    maximum: 90
+                    minimum: 0
+                  nodeSelector:
+                    description: 'The nodes that may be emptied. Any node may receive pods. Unset: all.'
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels that the node must have.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        maxProperties: 32
+                      matchExpressions:
+                        description: Requirements on the node's labels. All must hold.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The node label.
+                              type: string
+                              maxLength: 317
+                              x-kubernetes-validations:
+                              - message: must be a name such as cpu or example.com/name
+                                rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            operator:
+                              description: How the label is compared with the values.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              - Gt
+                              - Lt
+                            values:
+                              description: The values to compare with.
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              maxItems: 1000
+                          required:
+                          - key
+                          - operator
+                          x-kubernetes-validations:
+                          - message: In and NotIn need at least one value
+                            rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values) && size(self.values) > 0)'
+                          - message: Exists and DoesNotExist take no values
+                            rule: '!(self.operator in [''Exists'', ''DoesNotExist'']) || !has(self.values) || size(self.values)
+                              == 0'
+                          - message: Gt and Lt need one value, a whole number
+                            rule: '!(self.operator in [''Gt'', ''Lt'']) || (has(self.values) && size(self.values) == 1 &&
+                              self.values[0].matches(''^[0-9]{1,18}$''))'
+                        maxItems: 32
+                  windows:
+                    description: 'When the emptying of a node may begin. Unset: at any time.'
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        days:
+                          description: 'The days on which the window opens. Unset: every day.'
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                          maxItems: 7
+                          minItems: 1
+                        start:
+                          description: When the window opens.
+                          type: string
+                          maxLength: 5
+                          x-kubernetes-validations:
+                          - message: must be a time such as 06:30
+                            rule: self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                        end:
+                          description: When it closes. If this is not after start, it is on the next day.
+                          type: string
+                          maxLength: 5
+                          x-kubernetes-validations:
+                          - message: must be a time such as 06:30
+                            rule: self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                        timeZone:
+                          description: 'Whose clock counts. Unset: UTC.'
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                          - message: must be UTC or a time zone such as Europe/Berlin
+                            rule: (self == 'UTC' || self.matches('^[A-Z][A-Za-z]+/')) && timestamp('2000-01-01T00:00:00Z').getHours(self)
+                              >= 0
+                      required:
+                      - start
+                      - end
+                    maxItems: 32
+                    minItems: 1
             required:
             - scoringStrategy
           status:
@@ -600,6 +737,99 @@ spec:
                 type: object
                 additionalProperties:
                   type: integer
+              consolidation:
+                description: What moving pods has freed, what it could still free, and what blocks it.
+                type: object
+                properties:
+                  state:
+                    description: What consolidation is doing.
+                    type: string
+                    enum:
+                    - 'Off'
+                    - DryRun
+                    - Planning
+                    - Waiting
+                    - Moving
+                    - Settled
+                    - Forbidden
+                  message:
+                    description: The same, for a person.
+                    type: string
+                  emptying:
+                    description: The nodes that are being emptied now, at most 20.
+                    type: array
+                    items:
+                      type: string
+                  next:
+                    description: The nodes that the plan empties next, at most 20.
+                    type: array
+                    items:
+                      type: string
+                  freed:
+                    description: What has been done since the policy was created.
+                    type: object
+                    properties:
+                      nodes:
+                        description: Nodes emptied.
+                        type: integer
+                      moves:
+                        description: Pods moved.
+                        type: integer
+                      hourlySaving:
+                        description: What that saves for an hour, once the nodes are removed.
+                        type: number
+                    required:
+                    - nodes
+                    - moves
+                    - hourlySaving
+                  possible:
+                    description: What could still be done, also while consolidation is off.
+                    type: object
+                    properties:
+                      nodes:
+                        description: Nodes emptied.
+                        type: integer
+                      moves:
+                        description: Pods moved.
+                        type: integer
+                      hourlySaving:
+                        description: What that saves for an hour, once the nodes are removed.
+                        type: number
+                    required:
+                    - nodes
+                    - moves
+                    - hourlySaving
+                  blockers:
+                    description: The ten objects that keep the dearest nodes in use.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        reason:
+                          description: The kind of blocker, in one word.
+                          type: string
+                        message:
+                          description: The object that keeps nodes in use, and why.
+                          type: string
+                        nodes:
+                          description: How many nodes it keeps.
+                          type: integer
+                        hourlyCost:
+                          description: What those nodes cost for an hour.
+                          type: number
+                      required:
+                      - reason
+                      - message
+                      - nodes
+                      - hourlyCost
+                required:
+                - state
+                - message
+                - emptying
+                - next
+                - freed
+                - possible
+                - blockers
         required:
         - spec
         x-kubernetes-validations:

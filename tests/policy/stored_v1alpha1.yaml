@@ -62,7 +62,29 @@ spec:
   deviceBindingTimeoutSeconds: 90
   prices:
   - {instanceType: m7i.4xlarge, capacityType: spot, hourly: 0.31}
+  consolidation:
+    enabled: true
+    dryRun: false
+    consolidateAfter: 1h30m
+    maxNodesPercent: 20
+    maxNodes: 5
+    headroomPercent: 10
+    nodeSelector:
+      matchLabels: {pool: general}
+      matchExpressions:
+        - {key: tier, operator: NotIn, values: [gold]}
+    windows:
+      - {days: [Sat, Sun], start: "22:00", end: "06:00", timeZone: Europe/Berlin}
 status:
+  consolidation:
+    state: Moving
+    message: Emptying 1 node.
+    emptying: [a]
+    next: [b]
+    freed: {nodes: 2, moves: 9, hourlySaving: 1.5}
+    possible: {nodes: 2, moves: 7, hourlySaving: 0.75}
+    blockers:
+      - {reason: budget, message: PodDisruptionBudget shop/db allows no disruption., nodes: 3, hourlyCost: 2.25}
   observedGeneration: 1
   conditions:
     - type: Ready

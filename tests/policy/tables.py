@@ -28,7 +28,13 @@ def spreading(*changes, type="List"):
     return policy(defaultSpreading={"type": type, "constraints": [zone | change for change in changes]})
 
 
+def during(**window):
+    return policy(consolidation={"windows": [{"start": "22:00", "end": "06:00", **window}]})
+
+
 ACCEPTED = {
+    "consolidate-at-once": policy(consolidation={"enabled": True, "consolidateAfter": "0s"}),
+    "window-in-a-zone": during(days=["Sat", "Sun"], timeZone="America/Argentina/Buenos_Aires"),
     "only-a-type": policy(strategy="LeastStranded"),
     "longest-name": policy("a.b-" + "c" * 59),
     "one-point": shaped((0, 10)),
@@ -45,6 +51,11 @@ ACCEPTED = {
 
 # Each row: the policy, then what both messages must contain.
 REFUSED = {
+    "duration-with-no-unit": (policy(consolidation={"consolidateAfter": "10"}), "must be a duration such as"),
+    "duration-in-days": (policy(consolidation={"consolidateAfter": "1d"}), "must be a duration such as"),
+    "hour-24": (during(end="24:00"), "windows[0].end", "must be a time such as"),
+    "unknown-time-zone": (during(timeZone="Europe/Atlantis"), "timeZone", "must be UTC or a time zone"),
+    "local-time-zone": (during(timeZone="Local"), "timeZone", "must be UTC or a time zone"),
     "cluster-scheduler": (policy("default-scheduler"), "belongs to the cluster's own scheduler"),
     "long-name": (policy("a" * 64), "at most 63 characters"),
     "upper-case-name": (policy("Pack"), "metadata.name", "lower"),

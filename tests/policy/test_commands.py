@@ -222,7 +222,7 @@ def test_a_configuration_is_found_inside_a_config_map():
 
 
 NOT_EXPORTED = {"NodePreferAvoidPods": 0, "ReplicaSpread": 0, "DynamicResources": 2}
-FIELDS_NOT_EXPORTED = "prices", "volumeCapacityShape", "deviceBindingTimeoutSeconds"
+FIELDS_NOT_EXPORTED = "prices", "consolidation", "volumeCapacityShape", "deviceBindingTimeoutSeconds"
 
 
 def test_export_then_import_keeps_all_that_kube_scheduler_can_express():

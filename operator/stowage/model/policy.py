@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
+from stowage.model.policy_consolidation import Consolidation, ConsolidationStatus
 from stowage.model.policy_placement import CheckedDefaultSpreading, NodeAffinity
 from stowage.model.policy_placement import DefaultSpreading as DefaultSpreading
 from stowage.model.policy_placement import SpreadConstraint as SpreadConstraint
@@ -213,6 +214,9 @@ class PolicySpec(Model):
         description="What nodes cost, for packing and for savings."
         " A node with no entry gets an estimate from its CPUs, memory and GPUs.",
     )
+    consolidation: Consolidation | None = Field(
+        default=None, description="Moving running pods, so that whole nodes can be given back."
+    )
 
 
 DEFAULT_SPEC = PolicySpec(scoring_strategy=ScoringStrategy(type="LeastAllocated"))
@@ -249,6 +253,9 @@ class PolicyStatus(Model):
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
     weights: dict[str, int] | None = Field(default=None, description="The weight in force for each scorer.")
+    consolidation: ConsolidationStatus | None = Field(
+        default=None, description="What moving pods has freed, what it could still free, and what blocks it."
+    )
 
 
 # A CRD may check a name only from the object's root, so these rules speak of `self.metadata.name`.
