@@ -30,6 +30,14 @@ def labels_of(labels: Mapping[str, str]) -> Labels:
     return _labels(tuple(labels.items()))
 
 
+Trait = tuple[str, str | None]
+"""A label with its value, or with `None` a label of any value."""
+
+
+def traits_of(labels: Mapping[str, str]) -> list[Trait]:
+    return [*labels.items(), *((key, None) for key in labels)]
+
+
 class Expression(Wire, frozen=True):
     key: str
     operator: str
@@ -54,6 +62,17 @@ class Requirement(Value, frozen=True):
     key: str
     operator: str
     values: frozenset[str] = frozenset()
+
+    @property
+    def excludes(self) -> bool:
+        """Whether it is met by having none of its traits. Otherwise it is met by having one."""
+        return self.operator in ("NotIn", "DoesNotExist")
+
+    def traits(self) -> list[Trait]:
+        """Not for `Gt` and `Lt`, which only node selectors have."""
+        if self.operator in ("In", "NotIn"):
+            return [(self.key, value) for value in self.values]
+        return [(self.key, None)]
 
     def accepts(self, value: str | None) -> bool:
         """Whether the label's value, or `None` for a label that is absent, meets the requirement."""

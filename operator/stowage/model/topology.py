@@ -1,6 +1,7 @@
 """Rules that relate a pod to other pods: affinity terms and spreading constraints."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from stowage.model.meta import Value, Wire, share
 from stowage.model.selectors import (
@@ -8,6 +9,7 @@ from stowage.model.selectors import (
     NOTHING,
     LabelSelector,
     Selector,
+    Trait,
     equal_to,
     selector_of,
 )
@@ -19,6 +21,23 @@ class PodQuery(Value, frozen=True):
     selector: Selector
     namespaces: frozenset[str]
     namespace_selector: Selector | None = None
+
+
+@lru_cache(4096)
+def without_exclusions(query: PodQuery) -> tuple[PodQuery, frozenset[Trait]]:
+    """The query without its `NotIn` and `DoesNotExist`, and the traits that these exclude.
+
+    No index can find the pods that lack a label. But queries that differ only in what they exclude, as those
+    of JobSet's exclusive placement and of `mismatchLabelKeys` do, can share one count of the wider query. An
+    index then finds the few pods to take off it.
+    """
+    excluding = {each for each in query.selector.requirements if each.excludes}
+    if not excluding:
+        return query, frozenset()
+    wider = PodQuery(
+        Selector(query.selector.requirements - excluding), query.namespaces, query.namespace_selector
+    )
+    return share(wider), frozenset(trait for each in excluding for trait in each.traits())
 
 
 class PodTerm(Value, frozen=True):

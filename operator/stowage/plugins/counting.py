@@ -2,7 +2,7 @@
 
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
-from stowage.state.census import Census, Match
+from stowage.state.census import Census, Match, match_cost
 from stowage.state.changes import Change, Changes
 
 POD_MOVES = Change.POD_PLACED | Change.POD_LEFT
@@ -13,6 +13,7 @@ class Matching(Value, frozen=True):
     match: Match
 
     def __call__(self, pod: Pod) -> int:
+        self.census.work.count(match_cost(self.match))
         return self.census.matches(self.match, pod)
 
     def rows(self) -> list[int]:
@@ -20,8 +21,12 @@ class Matching(Value, frozen=True):
         return rows
 
 
-def may_recount(match: Match, changes: Changes) -> bool:
+class MayRecount(Value, frozen=True):
     """The hint for a reason that rests on where the matching pods are."""
-    return bool(changes.kinds & (Change.NODE | Change.NAMESPACE | Change.WORKLOAD)) or all(
-        changes.may_select(query.selector) for query in match.queries
-    )
+
+    match: Match
+
+    def __call__(self, changes: Changes) -> bool:
+        return bool(changes.kinds & (Change.NODE | Change.NAMESPACE | Change.WORKLOAD)) or all(
+            changes.may_select(query.selector) for query in self.match.queries
+        )

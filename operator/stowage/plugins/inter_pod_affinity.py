@@ -1,8 +1,7 @@
 """Pod affinity and anti-affinity: the incoming pod's terms, and those of placed pods that select it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from stowage.model.meta import Value
 from stowage.model.node import HOSTNAME
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
+from stowage.model.selectors import Labels
 from stowage.model.topology import PodTerm
 from stowage.plugins.base import Filter, Reason, Refusal
-from stowage.plugins.counting import POD_MOVES, Matching, may_recount
+from stowage.plugins.counting import POD_MOVES, Matching, MayRecount
 from stowage.plugins.scaling import across_range
 from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
@@ -20,7 +20,7 @@ from stowage.state.census import Match
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Measure, Overlay
-from stowage.state.tally import Tally
+from stowage.state.tally import Tally, joined
 
 _MAP = Change.NODE | Change.NAMESPACE
 ALONE = Reason("node(s) didn't match pod affinity rules", _MAP | POD_MOVES)
@@ -30,11 +30,25 @@ UNWELCOME = Reason(
 )
 
 
-class _Carrying(Value, frozen=True):
-    term: PodTerm
+class _Repelling(Value, frozen=True):
+    """Measures a pod by its anti-affinity terms of one topology key that select the incoming pod."""
+
+    cluster: Cluster
+    topology_key: str
+    namespace: str
+    labels: Labels
 
     def __call__(self, pod: Pod) -> int:
-        return pod.rules.anti_affinity.count(self.term)
+        terms, matches = pod.rules.anti_affinity, self.cluster.namespaces.matches
+        self.cluster.work.count(len(terms))
+        return sum(
+            term.topology_key == self.topology_key and matches(term.query, self.namespace, self.labels)
+            for term in terms
+        )
+
+    def rows(self) -> list[int]:
+        carried = self.cluster.pods.repelling.selecting(self.namespace, self.labels)
+        return [row for term, tally in carried if term.topology_key == self.topology_key for row in tally]
 
 
 @lru_cache(4096)
@@ -59,28 +73,32 @@ class InterPodAffinity(Filter):
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         rules = pod.rules
         if rules.affinity:
-            yield Refusal(ALONE, self._alone(pod, view), partial(may_recount, _match(*rules.affinity)))
+            yield Refusal(ALONE, self._alone(pod, view), MayRecount(_match(*rules.affinity)))
         for term in rules.anti_affinity:
             match = _match(term)
-            near = self._in_the_way(term, self._census.count(match), Matching(self._census, match), view)
-            yield Refusal(CROWDED, near, partial(may_recount, match))
+            pods, measure = self._census.count(match), Matching(self._census, match)
+            near = self._in_the_way(term.topology_key, pods.rows, pods.counts, measure, view)
+            yield Refusal(CROWDED, near, MayRecount(match))
         if (unwelcome := self._unwelcome(pod, view)) is not None:
             yield Refusal(UNWELCOME, unwelcome)
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float | None:
         if self._own_terms_only and not pod.rules.preferred_pods:
             return None
-        by_key: dict[str, Floats] = {}
+        pulls: dict[str, dict[int, list[Tally]]] = {}
         for term, tally, weight in self._pulls(pod):
             if tally:
-                totals = self._nodes.label(term.topology_key).totals(tally.rows, weight * tally.counts)
-                by_key[term.topology_key] = by_key.get(term.topology_key, 0) + totals
-        if not by_key:
+                pulls.setdefault(term.topology_key, {}).setdefault(weight, []).append(tally)
+        if not pulls:
             return None
         raw = np.zeros(len(rows))
-        for key, totals in by_key.items():
+        for key in filter(self._nodes.has_label, pulls):
+            domains = self._nodes.label(key)
+            totals = np.zeros(len(domains))
+            for weight, tallies in pulls[key].items():
+                totals += weight * domains.totals(*joined(tallies))
             totals[0] = 0
-            raw += totals.take(self._nodes.label(key).ids.take(rows))
+            raw += totals.take(domains.ids.take(rows))
         return across_range(raw)
 
     def _pulls(self, pod: Pod) -> Iterator[tuple[PodTerm, Tally, int]]:
@@ -88,10 +106,10 @@ class InterPodAffinity(Filter):
         pods = self._cluster.pods
         for term in pod.rules.preferred_pods:
             yield term, self._census.count(_match(term)), term.weight
-        for term, carriers in pods.preferring.selecting(pod):
+        for term, carriers in pods.preferring.selecting(pod.namespace, pod.labels):
             yield term, carriers, term.weight
         if self._hard_weight:
-            for term, carriers in pods.attracting.selecting(pod):
+            for term, carriers in pods.attracting.selecting(pod.namespace, pod.labels):
                 yield term, carriers, self._hard_weight
 
     def _alone(self, pod: Pod, view: View) -> Mask:
@@ -114,24 +132,25 @@ class InterPodAffinity(Filter):
         return alone
 
     def _unwelcome(self, pod: Pod, view: View) -> Mask | None:
-        carried: dict[PodTerm, Tally] = defaultdict(Tally, self._cluster.pods.repelling.selecting(pod))
-        terms: Iterable[PodTerm] = carried
-        if overlay := view.overlay:
-            matches = self._cluster.namespaces.matches
-            added = (
-                term for term in overlay.repelling_terms() if matches(term.query, pod.namespace, pod.labels)
-            )
-            terms = {*carried, *added}
+        """A placed pod may carry thousands of terms, so the columns are worked on once a topology key."""
+        carried: dict[str, list[Tally]] = {}
+        for term, carriers in self._cluster.pods.repelling.selecting(pod.namespace, pod.labels):
+            carried.setdefault(term.topology_key, []).append(carriers)
+        for term in view.overlay.repelling_terms() if view.overlay else ():
+            if term.topology_key not in carried and self._cluster.namespaces.matches(
+                term.query, pod.namespace, pod.labels
+            ):
+                carried[term.topology_key] = []
         unwelcome = None
-        for term in terms:
-            near = self._in_the_way(term, carried[term], _Carrying(term), view)
+        for key in filter(self._nodes.has_label, carried):
+            measure = _Repelling(self._cluster, key, pod.namespace, pod.labels)
+            near = self._in_the_way(key, *joined(carried[key]), measure, view)
             unwelcome = near if unwelcome is None else unwelcome | near
         return unwelcome
 
-    def _in_the_way(self, term: PodTerm, pods: Tally, measure: Measure, view: View) -> Mask:
+    def _in_the_way(self, key: str, rows: Ints, counts: Floats, measure: Measure, view: View) -> Mask:
         """The nodes that have one of the pods in their domain, or a preemptor of that sort on its way."""
-        key = term.topology_key
-        near = self._nearby(key, pods.rows, pods.counts, self._change(view.overlay, measure)) > 0
+        near = self._nearby(key, rows, counts, self._change(view.overlay, measure)) > 0
         if key != HOSTNAME and view.promised:
             # Nobody is evicted for a domain that any promised pod is about to close.
             coming = view.promised.total(measure) if view.preempting else view.our_preemptors(measure)

@@ -61,6 +61,6 @@ class NodeAffinity(Filter):
 
     def _sum_weights(self, terms: tuple[PreferredNodes, ...]) -> Floats:
         total = np.zeros(len(self._nodes))
-        for term in terms:
+        for term in self._matching.counted(terms):
             total += term.weight * self._matching.term(term.preference)
         return total

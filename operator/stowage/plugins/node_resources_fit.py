@@ -79,6 +79,8 @@ class NodeResourcesFit(Filter):
         )
 
     def _short(self, resource: str, amount: int, overlay: Overlay | None) -> Mask:
+        if not self._nodes.offers(resource):  # A pod may name thousands, and a column for each is costly.
+            return self._nodes.present
         free = self._nodes.resource(resource).free
         change = overlay.total(Requested(resource)) if overlay else None
         if amount > LIMIT:  # Beyond what a column holds, so ask the rows themselves.
@@ -86,6 +88,8 @@ class NodeResourcesFit(Filter):
         return (free if change is None else free - change) < amount
 
     def _too_small(self, resource: str, amount: int) -> Mask:
+        if not self._nodes.offers(resource):
+            return self._nodes.present
         return self._nodes.resource(resource).allocatable < float(amount)
 
     def _may_fit(self, pod: Pod, changes: Changes) -> bool:

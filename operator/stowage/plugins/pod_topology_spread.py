@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -16,7 +16,7 @@ from stowage.model.selectors import EVERYTHING, NOTHING, Selector
 from stowage.model.taints import Toleration
 from stowage.model.topology import PodQuery, Spread, SpreadConstraint
 from stowage.plugins.base import MAX_SCORE, Filter, Reason, Refusal
-from stowage.plugins.counting import POD_MOVES, Matching, may_recount
+from stowage.plugins.counting import POD_MOVES, Matching, MayRecount
 from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.census import Match
@@ -100,7 +100,7 @@ class PodTopologySpread(Filter):
             coming = None if landed or spread.topology_key == HOSTNAME else view.our_preemptors(measure)
             if coming is not None:
                 skewed |= _skewed(layout, layout.adding(totals, coming), None, allowed, spread.min_domains)
-            yield Refusal(SKEWED, skewed, partial(may_recount, match))
+            yield Refusal(SKEWED, skewed, MayRecount(match))
 
     def keys_skewed_by_leaving(self, pod: Pod, row: int) -> Iterator[str]:
         """The keys of the hard constraints whose skew would pass `maxSkew` if the pod left its domain.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stowage.model.pod import Pod
-from stowage.model.taints import Toleration, tolerated
+from stowage.model.taints import Toleration
 from stowage.plugins.base import MAX_SCORE, Filter, Reason, Refusal
 from stowage.plugins.scaling import of_highest
 from stowage.plugins.view import View
@@ -31,7 +31,7 @@ class TaintToleration(Filter):
     def _count_soft_taints(self, tolerations: tuple[Toleration, ...]) -> Floats | None:
         counts = self._matching.taints().map(
             lambda taints: sum(
-                taint.effect == "PreferNoSchedule" and not tolerated(taint, tolerations) for taint in taints
+                each.effect == "PreferNoSchedule" for each in self._matching.untolerated(taints, tolerations)
             )
         )
         return counts if counts.any() else None

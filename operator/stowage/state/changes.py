@@ -46,7 +46,7 @@ class Changed(Value, frozen=True):
     """`Change` bits. With none, the change wakes no pod by itself, and only tells hints what happened."""
     subject: Subject | None = None
     roomier: int | None = None
-    """The row of a node that now has more free."""
+    """The row of a node that now has more free, or other labels or taints."""
     labels: Mapping[str, str] | None = None
     """Those of a pod that was placed or left."""
 
@@ -57,7 +57,7 @@ class Changes:
     def __init__(self) -> None:
         self.kinds = 0
         self.roomier: set[int] = set()
-        """The rows behind `NODE_ADDED` and `ROOM`."""
+        """The rows behind `NODE` and `ROOM`."""
         self.memo: dict[object, object] = {}
         """For what many pods' hints would each work out from one batch."""
         self._labels: set[tuple[str, str]] = set()

@@ -1,6 +1,5 @@
 """Everything known about the cluster, in one place for the plugins to read."""
 
-import math
 from collections.abc import Callable
 
 from stowage.model.meta import Kind, Record
@@ -67,7 +66,7 @@ class Cluster:
     def update(self, change: Callable[[], object]) -> None:
         """Make a change that has several steps. If it fails, the state counts as damaged."""
         try:
-            self.work.within(math.inf, change)  # It must not be stopped half way.
+            self.work.unstopped(change)
         except Exception:
             self.damaged = True
             raise

@@ -20,6 +20,8 @@ class Namespaces(Table[Namespace]):
     def matches(self, query: PodQuery, namespace: str, labels: Mapping[str, str]) -> bool:
         if query.namespace_selector is None:
             return namespace in query.namespaces and query.selector.matches(labels)
+        if not query.namespace_selector.requirements:
+            return query.selector.matches(labels)
         known = self.get(namespace)
         scope = {"kubernetes.io/metadata.name": namespace, **(known.labels if known else {})}
         in_scope = namespace in query.namespaces or query.namespace_selector.matches(scope)

@@ -1,15 +1,22 @@
 """Node selectors and tolerations as masks over the rows, cached until a node changes."""
 
+from collections.abc import Collection, Iterator
 from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
 from stowage.model.node_selection import NodeSelector, NodeTerm
-from stowage.model.selectors import BadSelector, Expression, Requirement, Selector, requirement
+from stowage.model.selectors import BadSelector, Expression, Requirement, Selector, integer, requirement
 from stowage.model.taints import Taint, Toleration, tolerated
-from stowage.state.arrays import Mask
+from stowage.state.arrays import Ints, Mask
 from stowage.state.interned import Interned
 from stowage.state.nodes import Nodes
+
+Part = TypeVar("Part")
+_FEW = 8
+"""A selector spends work only beyond this many terms or expressions. An ordinary pod may need one small
+selector for each node, as with local volumes, and that must not count against it."""
 
 
 class NodeMatching:
@@ -19,6 +26,7 @@ class NodeMatching:
         self.selected = nodes.memo(self._selected)
         self.required = nodes.memo(self._required)
         self.repelled = nodes.memo(self._repelled)
+        self._numbers = nodes.memo(self._read_numbers)
 
     def taints(self) -> Interned[tuple[Taint, ...]]:
         return self._nodes.column("taints", attrgetter("taints"))
@@ -31,25 +39,40 @@ class NodeMatching:
     def term(self, term: NodeTerm) -> Mask:
         mask = self._nodes.present & bool(term.match_expressions or term.match_fields)
         try:
-            for expression in term.match_expressions:
+            for expression in self.counted(term.match_expressions):
                 mask &= self._meeting(requirement(expression, ordered=True))
-            for expression in term.match_fields:
+                if len(expression.values) > _FEW:
+                    self._nodes.work.count(len(expression.values) / 2)
+            for expression in self.counted(term.match_fields):
                 mask &= self._field(expression)
         except BadSelector:
             mask[:] = False
         return mask
 
+    def counted(self, parts: Collection[Part]) -> Iterator[Part]:
+        """The parts of a selector, for each of which a mask is made."""
+        cost = 10 + len(self._nodes) / 500
+        for number, part in enumerate(parts):
+            if number >= _FEW:
+                self._nodes.work.spend(cost)
+            yield part
+
+    def untolerated(self, taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> list[Taint]:
+        if len(tolerations) > _FEW * _FEW:
+            self._nodes.work.spend(len(taints) * len(tolerations) / 5)
+        return [taint for taint in taints if not tolerated(taint, tolerations)]
+
     def _labelled(self, selector: Selector) -> Mask:
         """The nodes whose labels match."""
         mask = self._nodes.present.copy()
-        for each in selector.requirements:
+        for each in self.counted(selector.requirements):
             mask &= self._meeting(each)
         return mask
 
     def _selected(self, selector: NodeSelector) -> Mask:
         """The nodes that match any of the terms."""
         mask = np.zeros(len(self._nodes), dtype=np.bool_)
-        for term in selector.terms:
+        for term in self.counted(selector.terms):
             mask |= self.term(term)
         return mask
 
@@ -61,7 +84,7 @@ class NodeMatching:
         """The nodes with a taint that keeps off such a pod. An unknown effect may be a hard one."""
         return self.taints().where(
             lambda taints: any(
-                taint.effect != "PreferNoSchedule" and not tolerated(taint, tolerations) for taint in taints
+                each.effect != "PreferNoSchedule" for each in self.untolerated(taints, tolerations)
             )
         )
 
@@ -73,7 +96,16 @@ class NodeMatching:
         if wanted.operator in ("Exists", "DoesNotExist"):
             labelled = column.ids > 0
             return labelled if wanted.operator == "Exists" else ~labelled
-        return column.where(wanted.accepts)
+        numeric, numbers = self._numbers(wanted.key)
+        bound = int(next(iter(wanted.values)))
+        return numeric & (numbers > bound if wanted.operator == "Gt" else numbers < bound)
+
+    def _read_numbers(self, key: str) -> tuple[Mask, Ints]:
+        """The rows whose label is an integer, and those integers."""
+        found = [integer(slot.node.labels.get(key, "")) if slot.node else None for slot in self._nodes.slots]
+        self._nodes.work.count(len(found))
+        numbers = np.array([each or 0 for each in found], dtype=np.int64)
+        return np.array([each is not None for each in found]), numbers
 
     def _field(self, expression: Expression) -> Mask:
         if expression.key != "metadata.name" or expression.operator not in ("In", "NotIn"):

@@ -6,7 +6,7 @@ plugin first asks for it, kept in step from then on, and dropped when too many o
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, TypeVar, cast
@@ -86,6 +86,7 @@ class Nodes:
         self._feed = feed
         self._spare: list[int] = []
         self._label_keys: Counter[str] = Counter()
+        self._resource_names: Counter[str] = Counter()
         self._resources: dict[str, Resource] = {}
         self._columns: dict[Hashable, tuple[Interned[Any], Callable[[Node], Any]]] = {}
         self._memos: WeakSet[Any] = WeakSet()
@@ -104,6 +105,7 @@ class Nodes:
         if columns is None:
             _make_room(self._resources)
             columns = self._resources[name] = Resource(name, self.slots)
+            self.work.count(len(self.slots))
         return columns
 
     def column(self, name: Hashable, read: Callable[[Node], V | None]) -> Interned[V]:
@@ -114,7 +116,15 @@ class Nodes:
                 Interned(read(slot.node) if slot.node else None for slot in self.slots),
                 read,
             )
+            self.work.count(len(self.slots) / 3)
         return self._columns[name][0]
+
+    def has_label(self, key: str) -> bool:
+        return key in self._label_keys
+
+    def offers(self, resource: str) -> bool:
+        """Whether any node's allocatable names the resource."""
+        return resource in self._resource_names
 
     def label(self, key: str) -> Interned[str]:
         if key not in self._label_keys:
@@ -176,13 +186,11 @@ class Nodes:
         retagged = not old or not new or _traits(old) != _traits(new)
         resized = not old or not new or old.allocatable != new.allocatable
         if retagged:
-            self._label_keys.update(new.labels.keys() if new else ())
-            for key in old.labels if old else ():
-                self._label_keys[key] -= 1
-                if not self._label_keys[key]:
-                    del self._label_keys[key]
-            self._feed.note(Change.NODE if old else Change.NODE | Change.NODE_ADDED)
+            _recount(self._label_keys, old.labels if old else {}, new.labels if new else {})
+            kinds = Change.NODE if old else Change.NODE | Change.NODE_ADDED
+            self._feed.changed.publish(Changed(kinds, roomier=row))
         if resized:
+            _recount(self._resource_names, old.allocatable if old else {}, new.allocatable if new else {})
             for columns in self._resources.values():
                 columns.copy_row(row, slot)
             self._feed.changed.publish(Changed(Change.ROOM, roomier=row))
@@ -204,6 +212,14 @@ class Nodes:
     def _forget(self) -> None:
         for memo in self._memos:
             memo.cache_clear()
+
+
+def _recount(names: Counter[str], old: Mapping[str, object], new: Mapping[str, object]) -> None:
+    names.update(new.keys())
+    for name in old:
+        names[name] -= 1
+        if not names[name]:
+            del names[name]
 
 
 def _make_room(columns: dict[Any, Any]) -> None:

@@ -21,7 +21,7 @@ class Pods:
     def __init__(self, nodes: Nodes, namespaces: Namespaces, feed: Feed) -> None:
         self._nodes, self._feed = nodes, feed
         self.placed: dict[str, Pod] = {}
-        self.census = Census(namespaces)
+        self.census = Census(namespaces, nodes.work)
         self.repelling = CarriedTerms(namespaces)
         """Required anti-affinity terms."""
         self.attracting = CarriedTerms(namespaces)

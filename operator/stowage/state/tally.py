@@ -1,7 +1,7 @@
 """A sparse count per row that changes in constant time and reads as arrays."""
 
 from array import array
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,9 @@ class Tally:
     def __len__(self) -> int:
         """How many rows have a count."""
         return len(self._slots)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows)
 
     def __getitem__(self, row: int) -> int:
         slot = self._slots.get(row)
@@ -40,6 +43,15 @@ class Tally:
                 self._slots[last_row] = slot
                 self._rows[slot], self._counts[slot] = last_row, last_count
 
+    def less(self, others: Iterable["Tally"]) -> "Tally":
+        """A new tally, without the counts of some parts of this one."""
+        rest = Tally()
+        rest._slots, rest._rows, rest._counts = self._slots.copy(), self._rows[:], self._counts[:]
+        for other in others:
+            for row, count in zip(other._rows, other._counts, strict=True):
+                rest.add(row, -int(count))
+        return rest
+
     @property
     def rows(self) -> Ints:
         return np.array(self._rows)
@@ -52,6 +64,15 @@ class Tally:
         column = np.zeros(size)
         column[self.rows] = self.counts
         return column
+
+
+def joined(tallies: Sequence[Tally]) -> tuple[Ints, Floats]:
+    """The rows and counts of all the tallies, end to end. A row may come more than once."""
+    rows, counts = array("q"), array("d")
+    for tally in tallies:
+        rows += tally._rows
+        counts += tally._counts
+    return np.asarray(rows), np.asarray(counts)
 
 
 K = TypeVar("K", bound=Hashable)

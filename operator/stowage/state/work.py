@@ -48,3 +48,7 @@ class Work:
             return work()
         finally:
             self._turn_ends = outer
+
+    def unstopped(self, work: Callable[[], Result]) -> Result:
+        """Run work that changes the state, and so must not be stopped half way."""
+        return self.within(math.inf, work)
