@@ -11,6 +11,11 @@ def term(kind, app, key=HOST):
     return {kind: {REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]}}
 
 
+def owned_by(kind, made):
+    made["metadata"]["ownerReferences"] = [{"kind": kind, "name": "it", "uid": "it", "controller": True}]
+    return made
+
+
 # Nodes a and b have 4 CPUs each. The pods on them, the CPUs wanted, and the victims.
 CHOICES = {
     "the least important go": (
@@ -60,6 +65,29 @@ CHOICES = {
         ],
         4,
         ["r", "s"],
+    ),
+    "a DaemonSet's pod stays where an equal can go": (
+        [
+            owned_by("DaemonSet", running("agent", "a", 2, started=9)),
+            *(running("web", "a", 2), running("x", "b", 4, 100)),
+        ],
+        2,
+        ["web"],
+    ),
+    "also if that is on another node": (
+        [owned_by("DaemonSet", running("agent", "a", 4, started=9)), running("web", "b", 4)],
+        4,
+        ["web"],
+    ),
+    "but not where only a higher pod can": (
+        [owned_by("DaemonSet", running("agent", "a", 4)), running("web", "b", 4, 1)],
+        4,
+        ["agent"],
+    ),
+    "a static pod is never a victim": (
+        [owned_by("Node", running("static", "a", 4)), running("web", "b", 4, 50)],
+        4,
+        ["web"],
     ),
     "a budget outweighs priority between nodes": (
         [running("kept", "a", 4, 1, app="db"), running("p", "b", 4, 50), budget("db", 0)],

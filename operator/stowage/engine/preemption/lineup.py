@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 
 import numpy as np
 
@@ -32,8 +32,17 @@ def _seconds(start_time: str | None) -> float:
         return math.inf
 
 
-def importance(pod: Pod) -> tuple[int, float, str]:
-    return pod.priority, -_seconds(pod.start_time), pod.key
+def importance(pod: Pod) -> tuple[int, bool, float, str]:
+    """Upstream's `MoreImportantPod`, except that a DaemonSet's pod matters more than others of its priority.
+
+    It can run nowhere else (kubernetes/kubernetes#141227).
+    """
+    return pod.priority, pod.stays_with_node, -_seconds(pod.start_time), pod.key
+
+
+def _is_static(pod: Pod) -> bool:
+    """Deleting a static pod frees nothing: the kubelet goes on running it, and makes its mirror again."""
+    return pod.controller is not None and pod.controller.kind == "Node"
 
 
 class Lineup:
@@ -60,6 +69,7 @@ class Lineup:
         self._seats_taken = 1  # Rows that have no seats yet read their empty sum from the first.
         self.priority: Ints = np.zeros(1, dtype=np.int64)
         self.started: Floats = np.zeros(1)
+        self.is_daemon: Mask = np.zeros(1, dtype=np.bool_)
         self.protected: Mask = np.zeros(1, dtype=np.bool_)
 
     def touch(self, rows: Iterable[int]) -> None:
@@ -119,6 +129,7 @@ class Lineup:
         seats = slice(seat, seat + len(pods))
         self.priority[seats] = [pod.priority for pod in pods]
         self.started[seats] = [_seconds(pod.start_time) for pod in pods]
+        self.is_daemon[seats] = [pod.stays_with_node for pod in pods]
         self.protected[seats] = [pod.key in protected for pod in pods] if protected else False
 
     def _divide(self, row: int) -> tuple[list[Pod], list[Pod], list[Pod], bool]:
@@ -127,7 +138,9 @@ class Lineup:
         outranked: list[Pod] = []
         others: list[Pod] = []
         plain = True
-        for pod in sorted(self._cluster.nodes.slots[row].pods.values(), key=importance):
+        for pod in sorted(
+            filterfalse(_is_static, self._cluster.nodes.slots[row].pods.values()), key=importance
+        ):
             fate = self._victims.fate(row, pod)
             if fate is Fate.STAYING:
                 if self.schedulers is None or pod.scheduler_name in self.schedulers:
@@ -156,7 +169,7 @@ class Lineup:
         if self._seats_taken > len(self.priority):
             extra = 0, self._seats_taken * 3 // 2 - len(self.priority)
             self.priority, self.started = np.pad(self.priority, extra), np.pad(self.started, extra)
-            self.protected = np.pad(self.protected, extra)
+            self.is_daemon, self.protected = np.pad(self.is_daemon, extra), np.pad(self.protected, extra)
             self._sums = {each: (np.pad(sums, extra), rows) for each, (sums, rows) in self._sums.items()}
 
     def _add_rows(self, count: int) -> None:

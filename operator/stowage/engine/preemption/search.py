@@ -41,8 +41,8 @@ class _Costs:
 
     def __init__(self, lineup: Lineup) -> None:
         self._lineup = lineup
-        self.table: Floats = np.zeros((5, len(lineup.first_seat)))
-        self.violations, self.highest, self.total, self.count, self.seniority = self.table
+        self.table: Floats = np.zeros((6, len(lineup.first_seat)))
+        self.violations, self.highest, self.total, self.count, self.daemons, self.seniority = self.table
         self.highest[:] = -np.inf
 
     def add(self, rows: Ints, seats: Ints) -> None:
@@ -55,8 +55,9 @@ class _Costs:
         self.violations[rows] += self._lineup.protected[seats]
         self.total[rows] += priority + _PRIORITY_OFFSET
         self.count[rows] += 1
+        self.daemons[rows] += self._lineup.is_daemon[seats]
 
-    def least(self, rows: Ints, tie_breaks: int = 5) -> Ints:
+    def least(self, rows: Ints, tie_breaks: int | None = None) -> Ints:
         for line in self.table[:tie_breaks]:
             values = line[rows]
             rows = rows[values == values.min()]

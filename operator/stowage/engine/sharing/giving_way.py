@@ -25,6 +25,7 @@ from stowage.model.policy import DEFAULT_SPEC
 from stowage.plugins.base import Rejected, Unevaluable
 from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Observation, Permit, Until
+from stowage.state.census import Match
 from stowage.state.cluster import Cluster
 from stowage.state.nodes import Slot
 
@@ -44,10 +45,6 @@ class _Contest:
     deadline: float
     waiting: int = 0
     lost: bool = False
-
-
-def _ports_clash(pod: Pod, other: Pod) -> bool:
-    return any(port.clashes(theirs) for port in pod.demand.ports for theirs in other.demand.ports)
 
 
 class GivingWay:
@@ -88,7 +85,7 @@ class GivingWay:
         share: dict[str, float] = dict.fromkeys(pod.demand.requests, 0)
         for group in groups:
             rival, expected = group.example, self._rivals.expected_on(group, row, self._tasks.now)
-            if _ports_clash(pod, rival) or (pod.claims and rival.claims):
+            if self._exclude_each_other(pod, rival):
                 return True
             for resource in share.keys() & rival.demand.requests.keys():
                 largest[resource] = max(largest[resource], rival.demand.requests[resource])
@@ -97,6 +94,19 @@ class GivingWay:
         return any(
             requests[resource] + max(amount, share[resource]) > slot.free(resource)
             for resource, amount in largest.items()
+        )
+
+    def _exclude_each_other(self, pod: Pod, rival: Pod) -> bool:
+        """Whatever room there is: by a host port, by anti-affinity, or because both may choose one device."""
+        census = self._cluster.pods.census
+        return (
+            any(port.clashes(theirs) for port in pod.demand.ports for theirs in rival.demand.ports)
+            or bool(pod.claims and rival.claims)
+            or any(
+                census.matches(Match((term.query,), with_terminating=True), second)
+                for first, second in ((pod, rival), (rival, pod))
+                for term in first.rules.anti_affinity
+            )
         )
 
     def _passes_filters(self, rival: Pod, node: str) -> bool:
@@ -130,7 +140,7 @@ class GivingWay:
             contest.waiting -= 1
             if not contest.waiting and self._contests.get(node) is contest:
                 del self._contests[node]
-        if not in_time:
+        if not in_time and not (contest.slot.node and contest.slot.node.hold):
             for group, departures in rivals.items():
                 if group.departures == departures:
                     self._rivals.ignore(group, self._tasks.now)

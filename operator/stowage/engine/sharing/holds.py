@@ -52,6 +52,14 @@ class _HeldNode:
     alarm: float = math.inf
 
 
+def _is_hard(purpose: Purpose | None) -> bool:
+    return purpose is not None and purpose.effect == "NoSchedule"
+
+
+def _has_hard_taint(node: Node | None) -> bool:
+    return node is not None and _is_hard(node.hold)
+
+
 class Holds:
     def __init__(self, cluster: Cluster, rivals: Rivals, tasks: Tasks, *, alone: bool) -> None:
         """If we are `alone`, every hold is in force with no taint."""
@@ -192,6 +200,8 @@ class Holds:
 
     def _node_changed(self, name: str) -> None:
         node = self._nodes.get(name)
+        if name in self._states and not _has_hard_taint(node):
+            self._states[name].settles_at = math.inf
         if name in self._states or (not self._alone and node and not shows(node, None)):
             self._touch(name)
 
@@ -218,9 +228,8 @@ class Holds:
         elif wanted:
             state.taint_stays_until = -math.inf
         state.wanted = wanted
-        is_hard = node.hold is not None and node.hold is not Purpose.EMPTIED
-        is_hard &= wanted is not None or now < state.taint_stays_until
-        state.settles_at = min(state.settles_at, now + SETTLING) if is_hard else math.inf
+        stays_hard = _has_hard_taint(node) and (_is_hard(wanted) or now < state.taint_stays_until)
+        state.settles_at = min(state.settles_at, now + SETTLING) if stays_hard else math.inf
         if self._alone:
             again = None
         elif not self._closed and now < state.taint_stays_until and not shows(node, None):

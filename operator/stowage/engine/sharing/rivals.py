@@ -58,7 +58,7 @@ class Rivals:
         self._heeded_from: Floats = np.zeros(0)
         """By index, the time from which the group counts."""
         self.version = 0
-        """Goes up whenever a group comes or goes, or begins or ceases to count."""
+        """Goes up whenever `waiting_for` may have changed."""
         cluster.feed.pending_changed.react(self._pending_changed)
         cluster.feed.policies_changed.react(self._policies_changed)
 
@@ -145,6 +145,7 @@ class Rivals:
         key, group = self._group_of.pop(pod_key)
         group.pods.remove(pod_key)
         group.departures += 1
+        self.version += bool(self._heeded_from[group.index] > -math.inf)
         self._heeded_from[group.index] = -math.inf
         if not group.pods:
             self._remove_group(key, group)
@@ -162,7 +163,6 @@ class Rivals:
             self._requests[resource] = np.zeros(len(self._heeded_from))
         for resource, column in self._requests.items():
             column[group.index] = example.demand.requests.get(resource, 0)
-        self.version += 1
         return group
 
     def _remove_group(self, key: Hashable, group: RivalGroup) -> None:
@@ -178,4 +178,4 @@ class Rivals:
         for resource in group.example.demand.requests:
             if not self._requests[resource].any():
                 del self._requests[resource]
-        self.version += 1
+        self.version += group.is_tried

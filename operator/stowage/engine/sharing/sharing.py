@@ -27,7 +27,7 @@ class Sharing:
         """A node has been chosen, and the pod is about to take its room. Returns what it must wait for."""
         if self._alone or not self.rivals:
             return None
-        self._turns.placed(node)
+        self._turns.placed(pod, node)
         return self._giving_way.before_binding(pod, node)
 
     def gives_back_a_node(self, diagnosis: Diagnosis) -> bool:

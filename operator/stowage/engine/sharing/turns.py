@@ -42,6 +42,8 @@ _MOST_WEIGHED = 32
 class _Turn:
     """What is remembered of a pod that has met rivals."""
 
+    outranks: bool = False
+    """It has a higher priority than the rivals, and so it is its turn until it is bound."""
     losses: int = 0
     wants_hold: bool = False
     """A node is to be held when the pod next fits nowhere."""
@@ -78,7 +80,7 @@ class Turns:
     def contests(self, pod: Pod, node: str, rivals: list[RivalGroup]) -> None:
         """The pod waits for room that rivals of no higher priority want. Hold it if it is the pod's turn."""
         if all(group.example.priority < pod.priority for group in rivals):
-            self._turns.setdefault(pod.key, _Turn())
+            self._turns.setdefault(pod.key, _Turn()).outranks = True
             self._due[pod.key] = None
         # A scheduler that has been trying its pods will have taken the room before the taint is written.
         if pod.key in self._due and self._holds.spare > 0 and not any(group.is_tried for group in rivals):
@@ -92,6 +94,18 @@ class Turns:
             self._due[pod.key] = None
             turn.wants_hold = True
 
+    def placed(self, pod: Pod, node: str) -> None:
+        """The pod has been given room on the node. On a held node, that uses up a turn.
+
+        It may be another pod's, since the queue decides which of our pods goes first. Otherwise the hold
+        would last for as long as we have pods, and the other scheduler would starve instead.
+        """
+        if held := self._held.get(node):
+            held.used, pending = self._tasks.now, self._cluster.pending
+            if pod.key not in self._due:
+                equals = (key for key in self._due if pending[key].priority == pod.priority)
+                self._due.pop(next((key for key in equals if not self._turns[key].outranks), ""), None)
+
     def refused(self, pod: Pod, profile: Profile) -> None:
         """The pod fits nowhere, and is not about to preempt. Hold a node for it if it is its turn."""
         turn = self._turns.get(pod.key)
@@ -103,27 +117,32 @@ class Turns:
 
     def _hold_ahead(self, pod: Pod, profile: Profile) -> None:
         if self._holds.spare > 0 and len(self._held) < _MOST_BEFORE_A_LOSS:
-            self._turns[pod.key] = _Turn()
+            turn = self._turns[pod.key] = _Turn()
             if node := self._choose(pod, profile, "", pod.priority - 1):
+                turn.outranks = True
                 self._due[pod.key] = None
                 self._hold(node, pod)
 
     def _hold_another(self, pod: Pod, profile: Profile, turn: _Turn) -> None:
-        """At the limit, the new hold replaces one that has brought nothing for a while."""
-        now, node = self._tasks.now, self._choose(pod, profile, turn.lost_on, pod.priority)
-        if node and self._holds.spare <= 0 and self._held:
-            least_used = min(self._held, key=lambda name: self._held[name].used)
-            if now > self._held[least_used].used + _IDLE and not self._holds.queued:
-                self._release(least_used)
-                self._hold(node, pod)
-        elif node and self._holds.spare > 0:
+        hosts, rows = self._rivals.hosts(pod), self._nodes.rows
+        serving = [name for name in self._held if self._nodes.get(name) and hosts[rows[name]]]
+        node = self._choose(pod, profile, turn.lost_on, pod.priority)
+        if node and (self._holds.spare > 0 or self._give_up_one(serving)):
             self._hold(node, pod)
-        hosts = self._rivals.hosts(pod)
-        helping = [name for name in (node, *self._held) if self._nodes.get(name)]
-        if any(hosts[self._nodes.rows[name]] and not self._holds.is_refused(name) for name in helping):
+        if any(name and not self._holds.is_refused(name) for name in (node, *serving)):
             turn.unhelped_since = None
         elif turn.unhelped_since is None:
-            turn.unhelped_since = now
+            turn.unhelped_since = self._tasks.now
+
+    def _give_up_one(self, serving: list[str]) -> bool:
+        """At the limit, end the least used hold, unless one that could serve the pod has just been used."""
+        if not self._held or self._holds.queued:
+            return False
+        least_used = min(self._held, key=lambda name: self._held[name].used)
+        if any(self._tasks.now < self._held[name].used + _IDLE for name in (least_used, *serving)):
+            return False
+        self._release(least_used)
+        return True
 
     def _choose(self, pod: Pod, profile: Profile, lost_on: str, highest_rival: int) -> str:
         """The node, not yet held, on which room for the pod is likeliest to come free.
@@ -215,11 +234,6 @@ class Turns:
         elif held.idle_since is None:
             held.idle_since = now
         return held.idle_since is not None and now > max(held.idle_since, held.used) + _IDLE
-
-    def placed(self, node: str) -> None:
-        """One of our pods has been given room on the node."""
-        if held := self._held.get(node):
-            held.used = self._tasks.now
 
     def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and new is None and self._turns.pop(old.key, None):
