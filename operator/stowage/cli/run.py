@@ -1,6 +1,10 @@
 """`stowage run`: the operator."""
 
 import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -13,6 +17,26 @@ def _address(_context: click.Context, _parameter: click.Parameter, value: str) -
     if not (colon and port.isdecimal() and 0 < int(port) < 65536):
         raise click.BadParameter(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8080, [::1]:8080 or :8080")
     return host.removeprefix("[").removesuffix("]"), int(port)
+
+
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Skips what libraries do on import and the operator never needs. Pods wait meanwhile."""
+    environment = dict(os.environ)
+    # aiohttp parses every public certificate authority, twice. Our requests bring their own TLS settings.
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    # structlog loads rich if it can, for coloured output. With None here, it cannot.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        if sys.modules["rich"] is None:
+            del sys.modules["rich"]
+        os.environ.clear()
+        os.environ.update(environment)
 
 
 @click.command(context_settings={"show_default": True})
@@ -68,14 +92,16 @@ def run(
     log_format: str,
 ) -> None:
     """Schedule the pods that name `stowage` or a SchedulingPolicy, until SIGTERM."""
+    if os.name == "nt":
+        raise click.ClickException("the operator runs on Linux and macOS; the other commands work on Windows")
     gc.set_threshold(_YOUNG_OBJECTS)
-    # Imported here so that `stowage --help` stays quick.
-    import uvloop
+    with _quick_imports():  # Imported here so that `stowage --help` stays quick.
+        import uvloop
 
-    from stowage.controller import logs
-    from stowage.controller.endpoints import ListenError
-    from stowage.controller.replica import Options, Replica
-    from stowage.kube.credentials import KubeError, Source
+        from stowage.controller import logs
+        from stowage.controller.endpoints import ListenError
+        from stowage.controller.replica import Options, Replica
+        from stowage.kube.credentials import KubeError, Source
 
     logs.configure(log_level, log_format)
     options = Options(Source(kubeconfig, context), *listen, leader_elect, lease_duration, watch_timeout)

@@ -26,7 +26,9 @@ class Events:
         self._client, self._gate, self._identity = client, gate, identity
         self._dropped = metrics.events_dropped
         self.queue = EventQueue(lambda reason: self._dropped.labels(reason).inc())
-        self._giving_way = False
+        self.bindings_done = asyncio.Event()
+        """Set while no binding waits, so that work which can wait may go ahead."""
+        self.bindings_done.set()
         self._senders = 0
         self._paused_until = -math.inf
         self._wake, self._idle = asyncio.Event(), asyncio.Event()
@@ -47,7 +49,10 @@ class Events:
 
     def give_way(self, busy: bool) -> None:
         """The driver calls this after each of its turns."""
-        self._giving_way = busy
+        if busy:
+            self.bindings_done.clear()
+        else:
+            self.bindings_done.set()
         if self._senders < MAX_EVENTS and self._due():
             self._wake.set()
 
@@ -75,7 +80,7 @@ class Events:
         if not self.queue:
             return False
         now = time.monotonic()
-        return now >= self._paused_until and (not self._giving_way or self.queue.overdue(now))
+        return now >= self._paused_until and (self.bindings_done.is_set() or self.queue.overdue(now))
 
     async def _send_all(self) -> None:
         while self._due():

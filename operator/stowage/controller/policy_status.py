@@ -5,6 +5,7 @@ or go. It is started again if it fails to report a policy that the engine has, w
 """
 
 import asyncio
+import importlib
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,7 +14,6 @@ from typing import Any
 import structlog
 
 from stowage.controller.caches import Caches
-from stowage.controller.kopf_thread import watching_policies
 from stowage.kube.client import Client, timestamp
 from stowage.kube.gate import Gate
 from stowage.model.policy import doubts
@@ -21,6 +21,7 @@ from stowage.model.stored_policy import POLICIES, Policy
 from stowage.model.writes import Verb, Write
 from stowage.plugins.settings import weights_in_force
 
+_GIVE_WAY = 10.0
 _PATIENCE = 10.0
 _LONGEST_PAUSE = 10.0
 
@@ -55,7 +56,14 @@ class PolicyStatuses:
         self._news = asyncio.Event()
         caches.policy_changed = self._announce
 
-    async def run(self) -> None:
+    async def run(self, bindings_done: asyncio.Event) -> None:
+        await self._until(lambda: bool(self._stored))
+        # Importing Kopf takes as long as some hundreds of bindings, so the pods that are waiting go first.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(bindings_done.wait(), _GIVE_WAY)
+        await asyncio.to_thread(importlib.import_module, "kopf")
+        from stowage.controller.kopf_thread import watching_policies
+
         while True:
             await self._until(lambda: bool(self._stored))
             self._reported.clear()

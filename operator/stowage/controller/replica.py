@@ -135,8 +135,9 @@ class Replica:
         log.info("leading")
         driver = Driver(caches, self._client, gate, events, self._metrics)
         self._metrics.leading, self._settled = Leading(caches.engine, events.queue), False
+        statuses = PolicyStatuses(caches, self._client, gate)
         try:
-            async with _beside(driver.run(), PolicyStatuses(caches, self._client, gate).run()):
+            async with _beside(driver.run(), statuses.run(events.bindings_done)):
                 await _first(self._stopping.wait(), damaged.wait())
                 with suppress(TimeoutError):
                     self._settled = await asyncio.wait_for(driver.drain(), _DRAIN_SECONDS)

@@ -114,6 +114,8 @@ def _compiled(text: str) -> _Expression | BadExpression:
         return _Expression(text)
     except ValueError as error:
         return BadExpression(f"CEL compile error: {_brief(error)}")
+    except ModuleNotFoundError:
+        return BadExpression("the CEL library is missing; install Stowage with Python 3.11 to 3.14")
 
 
 def attributes_read(expressions: Iterable[str]) -> Reads | None:
