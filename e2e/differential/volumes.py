@@ -34,7 +34,8 @@ class VolumeWorld(World):
     def profile(self):
         """With no time to wait for its claims, a probe holds nothing once it has been judged."""
         arguments = {"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 0}}
-        return {"schedulerName": SCHEDULER, "pluginConfig": [arguments]}
+        plugins = {"score": {"disabled": [{"name": "VolumeBinding"}]}}  # 1.34 has that behind a gate.
+        return {"schedulerName": SCHEDULER, "pluginConfig": [arguments], "plugins": plugins}
 
     def populate(self):
         rng = self.rng
@@ -89,6 +90,8 @@ class VolumeWorld(World):
         return objects.node(name, labels=labels)
 
     def _create(self, made):
+        if made["kind"] == "CSIStorageCapacity":  # Stowage adds claims up, and kube-scheduler does not.
+            made = {"maximumVolumeSize": made["capacity"]} | made | {"capacity": "1Ti"}
         self.api.create(made)
         if "status" in made:
             self.api.patch(
@@ -101,3 +104,42 @@ class VolumeWorld(World):
             self.api.delete(*address)
             if at_once and self.api.find(*address):
                 self.api.patch(*address, {"metadata": {"finalizers": None}})
+
+
+class ScoredVolumeWorld(VolumeWorld):
+    """For a scheduler with StorageCapacityScoring. Each pool has room for all of a probe's claims."""
+
+    probes = 20
+
+    def profile(self):
+        steep = [{"utilization": 0, "score": 2}, {"utilization": 30, "score": 10}]
+        profile = super().profile() | {"plugins": {}}
+        profile["pluginConfig"][0]["args"] |= generate.maybe(self.rng, 0.5, shape=steep)
+        return profile
+
+    def populate(self):
+        keep_volumes_free(self.api)
+        self.nodes = [f"n{index}" for index in range(6)]
+        classes = [storage.storage_class(name) for name in ("fast", "slow")]
+        self.api.create_all([*map(self._node, self.nodes), storage.csi_driver(), *classes])
+        for name in self.nodes:
+            for kind in "fast", "slow":
+                size, at = f"{self.rng.randint(30, 200)}Gi", {generate.HOST: name}
+                self.api.create(storage.capacity(f"{name}-{kind}", kind, size, at))
+
+    def probe(self):
+        """kube-scheduler sends the last probe's claims to a node, where only Stowage would count them."""
+        for old in self.api.list("PersistentVolumeClaim"):
+            self._remove(old | {"kind": "PersistentVolumeClaim"})
+        rng, names = self.rng, [self.name("claim") for _ in range(self.rng.randint(1, 3))]
+        sizes = rng.sample(range(1, 11), len(names))
+        for name, size in zip(names, sizes, strict=True):
+            self.api.create(storage.claim(name, rng.choice(["fast", "slow"]), f"{size}Gi"))
+        return objects.pod("probe", scheduler=SCHEDULER, volumes=storage.mounts(*names))
+
+    def steps(self):
+        return [self.add_volume]
+
+    def add_volume(self):
+        rng, at = self.rng, {generate.HOST: [self.rng.choice(self.nodes)]}
+        self._create(storage.volume(self.name("v"), "fast", f"{rng.randint(2, 40)}Gi", at=at))

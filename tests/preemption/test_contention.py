@@ -38,6 +38,10 @@ def with_volume(name, **spec):
     return [storage.claim(name, "local"), user(name, name, **spec)]
 
 
+def with_new_volume(name, **spec):
+    return [storage.claim(name, "fast"), user(name, name, **spec)]
+
+
 def with_share(name, **spec):
     return with_device(name, dra.option(capacity={"requests": {"size": "4"}}), **spec)
 
@@ -65,6 +69,16 @@ SCARCE = {  # What there is, how a pod asks for it, and how many pods it will do
     ),
     "local volume": ([local("v", "a")], with_volume, 1),
     "network volumes": ([storage.volume(name, "local") for name in "uvw"], with_volume, 3),
+    "storage capacity": (
+        [storage.csi_driver(), *(storage.capacity(name, "fast", "1Gi", {HOST: name}) for name in "ac")],
+        with_new_volume,
+        2,
+    ),
+    "storage capacity of a zone": (
+        [storage.csi_driver(), storage.capacity("north", "fast", "3Gi", {ZONE: "north"})],
+        with_new_volume,
+        3,
+    ),
     "shared claim": (
         [storage.claim("x", "local"), *(local(name, name) for name in "abcd")],
         mounting("x"),

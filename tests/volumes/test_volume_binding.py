@@ -183,10 +183,13 @@ def test_a_waiting_pod_looks_again_only_on_news_of_its_own_claims(monkeypatch):
     assert looked_at == ["x"]
 
 
-def test_a_new_volume_or_a_cordon_does_not_lay_the_stock_out_again(monkeypatch):
+def test_a_new_volume_or_node_does_not_build_the_index_again(monkeypatch):
     classes = storage_class("local", storage.STATIC)
     rig = StorageRig(*map(node, "abc"), classes, local("va", "a"), local("vb", "b"), claim("x", "local"))
     assert rig.fits("x") == "ab"
-    monkeypatch.delattr(AccessIndex, "_lay_out")
+    monkeypatch.delattr(AccessIndex, "_build")
     rig.put(local("vc", "c"), node("a", unschedulable=True))
     assert rig.fits("x") == "bc"
+    rig.put(local("vd", "d"), node("d"))
+    rig.drop("Node", "b")
+    assert rig.fits("x") == "cd"

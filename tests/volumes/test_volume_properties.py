@@ -77,7 +77,7 @@ def test_any_change_that_makes_a_waiting_pod_fit_wakes_it(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_claims_choose_from_a_changing_stock_as_from_a_fresh_one(seed, monkeypatch):
+def test_claims_choose_from_changing_volumes_as_from_fresh_ones(seed, monkeypatch):
     def choices(rig):
         cluster = rig.engine.cluster
         plan = PodVolumes(cluster, [cluster.storage.catalog.claims[f"default/{name}"] for name in "xy"])
@@ -114,7 +114,7 @@ def test_nothing_is_left_when_every_object_has_gone(seed):
         rig.drop(*key)
     rig.run()
     state = rig.engine.cluster.storage
-    for part in state.catalog, state.usage, state.usage.slots, state.free_volumes, state.space:
+    for part in state.catalog, state.usage, state.usage.slots, state.free_volumes, state.capacities:
         assert not {name for name, value in vars(part).items() if isinstance(value, dict) and value}
     assert not rig.engine.cluster.nodes.rows
 

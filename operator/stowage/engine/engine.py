@@ -45,6 +45,7 @@ class Engine:
         self._faults = FaultBoundary(self.cluster, self._outbox)
         self.queue = Queue(self._faults)
         self._tasks = Tasks(self._outbox, self._faults)
+        self.cluster.feed.timer_set.react(self._tasks.call_later)
         self._conditions = Conditions(self.cluster.nominations, self.queue, self._tasks, self._outbox)
         self.placements = Placements(self.cluster, self._tasks, self._outbox, self._take_back)
         self.sharing = Sharing(self.cluster, self.policies, self._tasks, alone=alone)

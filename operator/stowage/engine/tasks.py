@@ -49,6 +49,13 @@ class Tasks:
         self._resume(job, None)
         return job
 
+    def call_later(self, seconds: float, action: Callable[[], None]) -> None:
+        def task() -> Task:
+            yield Sleep(seconds)
+            action()
+
+        self.start(task())
+
     def cancel(self, job: Job) -> None:
         """A write that it has already asked for may still be made."""
         task, job.task = job.task, None

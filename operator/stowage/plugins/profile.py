@@ -20,6 +20,7 @@ from stowage.plugins.replica_spread import ReplicaSpread
 from stowage.plugins.settings import packs, resolve, weights_in_force
 from stowage.plugins.strategies import Fullness, LeastAllocated, MostAllocated, RequestedToCapacityRatio
 from stowage.plugins.taint_toleration import TaintToleration
+from stowage.plugins.volumes.volume_binding import VolumeBinding
 from stowage.plugins.zone_spread import ZoneSpread
 from stowage.state.cluster import Cluster
 
@@ -78,6 +79,7 @@ class Profile:
             pods,
             BalancedAllocation(cluster, spec),
             ImageLocality(cluster),
+            *(each for each in self._filters if isinstance(each, VolumeBinding)),
             NodePreferAvoidPods(cluster),
             ReplicaSpread(cluster, wasteful),
         ]

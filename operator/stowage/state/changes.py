@@ -33,7 +33,7 @@ class Change(IntEnum):
     DEVICES = 256
 
 
-_StorageSubject = Literal["claim", "volume", "class", "driver", "mount", "disk", "migration"]
+_StorageSubject = Literal["claim", "volume", "class", "capacity", "driver", "mount", "disk", "migration"]
 _DeviceSubject = Literal["resource claim", "device", "counters", "slices", "device rules", "freed devices"]
 Subject = tuple[_StorageSubject | _DeviceSubject, object]
 """The thing that changed: what sort of thing it is, and its name. For example `("claim", "shop/data")`."""

@@ -62,6 +62,8 @@ class Feed:
         self.mounts_changed: Topic[int] = Topic(self)
         """A row on which volumes have been mounted, attached or promised, or no longer are."""
         self.device_use_changed: Topic[DeviceId] = Topic(self)
+        self.timer_set: Topic[float, Callable[[], None]] = Topic(self)
+        """Seconds, and what to call after them. The state has no clock, so the engine does this for it."""
 
         self.open_transactions = 0
         self.withheld: list[tuple[list[Any], tuple[Any, ...]]] = []

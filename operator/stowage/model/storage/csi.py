@@ -9,14 +9,18 @@ from stowage.model.storage.areas import Area
 from stowage.model.storage.claims import size_of
 
 _API = "storage.k8s.io/v1"
+UNLIMITED = 2**63
 
 
 class Driver(Record, frozen=True):
     reports_capacity: bool
+    must_be_installed: bool
+    """A pod with one of its volumes may go only to a node whose CSINode lists it (KEP-5030)."""
 
 
 class _DriverSpec(Wire, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class _DriverObject(Object, frozen=True):
@@ -24,13 +28,14 @@ class _DriverObject(Object, frozen=True):
 
 
 def _read_driver(wire: _DriverObject) -> Driver:
-    return Driver(wire.metadata.name, wire.spec.storage_capacity)
+    return Driver(wire.metadata.name, wire.spec.storage_capacity, wire.spec.prevent_pod_scheduling_if_missing)
 
 
 class CsiNode(Record, frozen=True):
     limits: dict[str, int]
     """By driver, how many volumes the node can have attached."""
     migrated_plugins: frozenset[str]
+    drivers: frozenset[str]
 
 
 class _Allocatable(Wire, frozen=True):
@@ -65,6 +70,7 @@ def _read_node(wire: _NodeObject) -> CsiNode:
         wire.metadata.name,
         {share(name): count for name, count in counts if count is not None},
         share(frozenset(filter(None, wire.metadata.annotations.migrated.split(",")))),
+        share(frozenset(driver.name for driver in wire.spec.drivers or ())),
     )
 
 
@@ -99,6 +105,8 @@ class Capacity(Record, frozen=True):
     area: Area
     largest: int
     """The size of the largest volume that can be made there."""
+    total: int
+    """The space that all new volumes there can take together."""
 
     def same_pool(self, other: "Capacity") -> bool:
         return self.storage_class == other.storage_class and self.area == other.area
@@ -107,7 +115,7 @@ class Capacity(Record, frozen=True):
 class _CapacityObject(Object, frozen=True):
     storage_class_name: str = ""
     node_topology: LabelSelector | None = None
-    capacity: Quantity = 0
+    capacity: Quantity | None = None
     maximum_volume_size: Quantity | None = None
 
 
@@ -116,8 +124,10 @@ def _read_capacity(wire: _CapacityObject) -> Capacity:
         area: Area = (selector_of(wire.node_topology),)
     except BadSelector:
         area = ()
-    largest = wire.capacity if wire.maximum_volume_size is None else wire.maximum_volume_size
-    return Capacity(wire.metadata.key, share(wire.storage_class_name), area, size_of(largest))
+    largest = size_of((wire.capacity or 0) if wire.maximum_volume_size is None else wire.maximum_volume_size)
+    # Kubernetes takes maximumVolumeSize for the more precise figure, so one volume of that size always fits.
+    total = UNLIMITED if wire.capacity is None else max(size_of(wire.capacity), largest)
+    return Capacity(wire.metadata.key, share(wire.storage_class_name), area, largest, total)
 
 
 DRIVERS = Kind("CSIDriver", _API, "csidrivers", False, _DriverObject, _read_driver)

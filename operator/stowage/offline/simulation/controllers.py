@@ -8,7 +8,7 @@ from stowage.model.node import NODES
 from stowage.model.pod import Pod
 from stowage.model.storage.claims import CLAIMS, PersistentVolumeClaim
 from stowage.model.storage.classes import CLASSES
-from stowage.model.storage.csi import CSI_NODES
+from stowage.model.storage.csi import CAPACITIES, CSI_NODES, UNLIMITED
 from stowage.model.storage.volumes import VOLUMES, PersistentVolume
 from stowage.offline.admission.fields import Manifest
 from stowage.offline.admission.objects import BIND_COMPLETED
@@ -62,7 +62,16 @@ def on_claim(store: Store, claim: PersistentVolumeClaim) -> None:
     }
     if topology := _topology(store, driver, claim.selected_node or ""):
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": topology}]}}
+    _report_less_space(store, claim)
     on_volume(store, store.create(VOLUMES, {"metadata": {"name": volume}, "spec": spec}).record)
+
+
+def _report_less_space(store: Store, claim: PersistentVolumeClaim) -> None:
+    """The driver reports what is left once it has made the claim's volume."""
+    item = store.get(CAPACITIES, store.cluster.storage.capacities.report_of(claim))
+    if item and item.record.total < UNLIMITED:
+        left = max(item.record.total - claim.size, 0)
+        store.patch(CAPACITIES, item, {"capacity": left, "maximumVolumeSize": min(left, item.record.largest)})
 
 
 def _topology(store: Store, driver: str, node_name: str) -> list[Manifest]:

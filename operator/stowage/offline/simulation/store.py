@@ -20,7 +20,7 @@ class Store:
     """Lies over the inventory, which is never changed and so serves any number of runs."""
 
     def __init__(self, inventory: Inventory, engine: Engine) -> None:
-        self.now = 0.0
+        self.now, self.cluster = 0.0, engine.cluster
         self._inventory, self._engine = inventory, engine
         self._changed: dict[tuple[Kind[Record], str], Item | None] = {}
         self._versions = count(_FIRST_VERSION)

@@ -1,7 +1,7 @@
-"""Keeps each node within the number of volumes that its CSI drivers can attach."""
+"""Keeps a pod off nodes that lack its volumes' CSI driver, or on which that can attach no more."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class NodeVolumeLimits(Filter):
         wanted: dict[str, set[Handle]] = {}
         for handle in self._usage.handles(pod):
             wanted.setdefault(handle[0], set()).add(handle)
+        yield from self._missing_drivers(pod, wanted)
         for driver, handles in wanted.items():
             free = self._slots.free(driver)
             if free is None:
@@ -54,6 +55,15 @@ class NodeVolumeLimits(Filter):
                 full = self._full(free, handles)
             if full.any():
                 yield Refusal(TOO_MANY, full, self._hint(pod, view, driver, handles))
+
+    def _missing_drivers(self, pod: Pod, drivers: Iterable[str]) -> Iterator[Refusal]:
+        """`checkCSIDriverOnNode` in kube-scheduler's nodevolumelimits/csi.go."""
+        storage = self._cluster.storage
+        for name in drivers:
+            if (driver := storage.drivers.get(name)) and driver.must_be_installed:
+                reason = Reason(f"{name} CSI driver is not installed on the node", Change.STORAGE)
+                hint = about_claims(self._catalog, pod, Change.NODE_ADDED, ("driver", name))
+                yield Refusal(reason, ~storage.installed_drivers.rows(name), hint)
 
     def _hint(self, pod: Pod, view: View, driver: str, handles: set[Handle]) -> Hint:
         mounts: list[Subject] = [("mount", handle) for handle in handles]

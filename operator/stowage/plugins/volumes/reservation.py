@@ -29,7 +29,7 @@ class VolumeReservation:
         self,
         cluster: Cluster,
         row: int,
-        plan: Iterable[tuple[PersistentVolumeClaim, PersistentVolume | None]],
+        volumes: Iterable[tuple[PersistentVolumeClaim, PersistentVolume | None]],
         timeout: float,
     ) -> None:
         self._storage, self._catalog = cluster.storage, cluster.storage.catalog
@@ -38,7 +38,7 @@ class VolumeReservation:
             StaticBinding(self._catalog, claim, volume)
             if volume
             else Provisioning(self._catalog, claim, self._slot.name)
-            for claim, volume in plan
+            for claim, volume in volumes
         ]
         self._outcome: _Outcome | None = None
         self._checked = False

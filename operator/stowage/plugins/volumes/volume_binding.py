@@ -8,11 +8,12 @@ from stowage.model.policy import PolicySpec
 from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.plugins.base import Filter, Reason, Refusal, Rejected, Reservation
 from stowage.plugins.view import View
+from stowage.plugins.volumes.capacity_score import CapacityScore
 from stowage.plugins.volumes.claims import about_claims, rejected
 from stowage.plugins.volumes.earmark import VolumeEarmark
 from stowage.plugins.volumes.pod_volumes import PodVolumes
 from stowage.plugins.volumes.reservation import VolumeReservation
-from stowage.state.arrays import Mask
+from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 from stowage.state.storage import MIGRATION
@@ -35,6 +36,9 @@ class VolumeBinding(Filter):
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
         self._cluster, self._catalog = cluster, cluster.storage.catalog
         self._timeout = spec.volume_bind_timeout_seconds or 0
+        self._capacity_score = CapacityScore(spec.volume_capacity_shape or ())
+        self._judged: tuple[Pod, PodVolumes] | None = None
+        """What the filter last found, for the score: kube-scheduler's CycleState."""
 
     def applies(self, pod: Pod) -> bool:
         return bool(pod.volumes)
@@ -44,12 +48,18 @@ class VolumeBinding(Filter):
 
     def filter(self, pod: Pod, view: View) -> list[Refusal]:
         bound, unbound = self._claims(pod)
+        self._judged = None
         refused = list(self._check_bound(bound))
         if unbound:
-            plan = PodVolumes(self._cluster, unbound)
-            refused += (NO_VOLUME, plan.no_volume), (NO_SPACE, plan.no_space)
+            found = PodVolumes(self._cluster, unbound)
+            refused += (NO_VOLUME, found.no_volume), (NO_SPACE, found.no_space)
+            self._judged = pod, found
         hint = about_claims(self._catalog, pod, Change.NODE, MIGRATION)
         return [Refusal(reason, rows, hint) for reason, rows in refused]
+
+    def score(self, pod: Pod, rows: Ints) -> Floats | None:
+        judged, self._judged = self._judged, None
+        return self._capacity_score.score(judged[1], rows) if judged and judged[0] is pod else None
 
     def reserve(self, pod: Pod, row: int) -> Reservation | None:
         _, unbound = self._claims(pod)
@@ -62,29 +72,32 @@ class VolumeBinding(Filter):
     def earmark(self, pod: Pod, row: int) -> VolumeEarmark | None:
         bound, unbound = self._claims(pod)
         claims = [claim.key for claim in bound + unbound if "ReadWriteOncePod" in claim.traits.access_modes]
-        volumes = []
+        volumes, space = [], []
         if unbound:
-            plan = PodVolumes(self._cluster, unbound)
-            if plan.no_volume[row] or plan.no_space[row]:
+            found = PodVolumes(self._cluster, unbound)
+            if found.no_volume[row] or found.no_space[row]:
                 raise Rejected(NO_VOLUME)
-            for claim, volume in plan.on(row):
+            space = list(found.space_on(row))
+            for claim, volume in found.on(row):
                 decided = self._catalog.set_aside(claim) if volume else self._catalog.selected_node(claim)
                 if not decided:
                     claims.append(claim.key)
                     volumes += [volume.key] if volume else []
-        return VolumeEarmark(self._catalog, tuple(claims), tuple(volumes)) if claims else None
+        if not claims:
+            return None
+        return VolumeEarmark(self._cluster.storage, tuple(claims), tuple(volumes), tuple(space))
 
     def _check_bound(self, claims: list[PersistentVolumeClaim]) -> Iterator[tuple[Reason, Mask]]:
         if not claims:
             return
-        reached = self._cluster.nodes.present
+        usable = self._cluster.nodes.present
         for claim in claims:
             volume = self._catalog.volumes.get(claim.volume)
             if volume is None:
-                yield VOLUME_GONE, reached
+                yield VOLUME_GONE, usable
                 break
-            reached = reached & self._cluster.storage.can_mount(volume)
-        yield AFFINITY_CONFLICT, ~reached
+            usable = usable & self._cluster.storage.can_mount(volume)
+        yield AFFINITY_CONFLICT, ~usable
 
     def _claims(self, pod: Pod) -> tuple[list[PersistentVolumeClaim], list[PersistentVolumeClaim]]:
         """The pod's bound claims, and those that wait for it to have a node. Any other rejects the pod."""

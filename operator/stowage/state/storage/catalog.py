@@ -29,8 +29,8 @@ def only_version_differs(old: _Versioned | None, new: _Versioned | None) -> bool
 
 
 class Catalog:
-    def __init__(self, stock: FreeVolumes, feed: Feed) -> None:
-        self._free_volumes, self._feed = stock, feed
+    def __init__(self, free_volumes: FreeVolumes, feed: Feed) -> None:
+        self._free_volumes, self._feed = free_volumes, feed
         self.claims: Table[PersistentVolumeClaim] = Table(self._claim_changed)
         self.volumes: Table[PersistentVolume] = Table(self._volume_changed)
         self.classes: Table[StorageClass] = Table(self._class_changed)
@@ -108,7 +108,7 @@ class Catalog:
         for key in claims:
             self._feed.note(Change.STORAGE, ("claim", key))
         for volume in filter(None, map(self.volumes.get, volumes)):
-            if volume.key in self._free_volumes.free.get(volume.storage_class, ()):
+            if volume.key in self._free_volumes.by_class.get(volume.storage_class, ()):
                 self._feed.note(Change.STORAGE, ("class", volume.storage_class))
 
     def watch(self, claim_key: str, watcher: Callable[[], None]) -> None:
