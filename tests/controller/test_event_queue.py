@@ -49,7 +49,7 @@ def test_a_pod_has_few_events_however_its_message_changes(queue, drops, seed):
     random, writes, hour = Random(seed), Counter(), 3600
     for now in range(hour):
         queue.add_recurring(note(random.randrange(3), f"{random.randrange(4)} nodes"), now)
-        writes.update(event.note.pod.uid for event in sent(queue))
+        writes.update(event.note.about.uid for event in sent(queue))
     assert hour / SPACING <= min(writes.values()) <= max(writes.values()) <= 2 * (BURST + hour / SPACING)
     assert drops.keys() == {"repeated"}
 

@@ -29,7 +29,7 @@ def test_the_victim_is_marked_deleted_by_uid_and_told():
     }
     assert stage.writes[-1].body["preconditions"] == {"uid": victim["metadata"]["uid"]}
     (note,) = stage.notes()
-    assert (note.pod.name, note.reason, note.related.name) == ("on-a", "Preempted", "urgent")
+    assert (note.about.name, note.reason, note.related.name) == ("on-a", "Preempted", "urgent")
     assert note.message == "Preempted by pod default/urgent on node a"
     assert stage.message() == "0/1 nodes are available: 1 Insufficient cpu."
 

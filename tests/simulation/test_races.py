@@ -69,7 +69,7 @@ def test_a_node_that_two_schedulers_overfill_is_reported_once(first):
         land()
     rig.put(rig.pod("theirs"), rig.pod("ours"))
     (note,) = reports(rig)
-    assert (note.pod.name, note.type) == ("ours", "Warning")
+    assert (note.about.name, note.type) == ("ours", "Warning")
     assert "node a request 5 cpu, and it offers 4" in note.message
 
 

@@ -53,7 +53,7 @@ class EventQueue:
 
     def add_recurring(self, note: Note, now: float) -> None:
         """Repeats are counted in a series. The first is sent at once, and later ones now and then."""
-        key = note.pod.uid, note.reason
+        key = note.about.uid, note.reason
         history = self._histories.get(key)
         if history is None:
             history = self._histories[key] = _History(Event(note, now), now)

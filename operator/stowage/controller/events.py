@@ -1,4 +1,4 @@
-"""Records Events about pods. An Event costs the API server more than a binding, so they give way to those."""
+"""Records Events about pods and nodes. One costs the API server more than a binding, so they give way."""
 
 import asyncio
 import math
@@ -11,6 +11,7 @@ from stowage.engine.effects import Placed, Unplaced
 from stowage.kube.answers import Answer, Right
 from stowage.kube.client import Client, timestamp
 from stowage.kube.gate import Gate
+from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.model.writes import Verb
 from stowage.plugins.steps import Note
@@ -109,7 +110,8 @@ class Events:
 
     async def _send(self, event: Event) -> Answer:
         note, epoch = event.note, time.time() - time.monotonic()
-        path = f"/apis/events.k8s.io/v1/namespaces/{note.pod.namespace}/events"
+        namespace = note.about.namespace if isinstance(note.about, Pod) else "default"
+        path = f"/apis/events.k8s.io/v1/namespaces/{namespace}/events"
         body: dict[str, object] = {}
         if event.count > 1:
             last = timestamp(epoch + event.last, "microseconds")
@@ -117,7 +119,7 @@ class Events:
         if event.stored:
             path = f"{path}/{event.name}"
             return await self._client.send(self._gate, _PATCH, "PATCH", path, body, Verb.MERGE.content_type)
-        event.name = event.name or f"{_shortened(note.pod.name, 236)}.{time.time_ns():x}"
+        event.name = event.name or f"{_shortened(note.about.name, 236)}.{time.time_ns():x}"
         body.update(
             apiVersion="events.k8s.io/v1",
             kind="Event",
@@ -129,7 +131,7 @@ class Events:
             reason=note.reason,
             action=note.action,
             note=cut(note.message),
-            regarding=_reference(note.pod),
+            regarding=_reference(note.about),
         )
         if note.related:
             body["related"] = _reference(note.related)
@@ -147,5 +149,6 @@ def _shortened(name: str, length: int) -> str:
     return name[:length].rstrip(".-")
 
 
-def _reference(pod: Pod) -> dict[str, str]:
-    return {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+def _reference(about: Pod | Node) -> dict[str, str]:
+    scope = {"kind": "Pod", "namespace": about.namespace} if isinstance(about, Pod) else {"kind": "Node"}
+    return {"apiVersion": "v1", **scope, "name": about.name, "uid": about.uid}

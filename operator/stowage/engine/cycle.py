@@ -133,13 +133,17 @@ def _score(verdict: Verdict) -> None:
     verdict.totals = totals
 
 
-def choose(cluster: Cluster, verdict: Verdict, lots: Random) -> int:
-    """The index in `verdict.rows` of the node to use: the pod's nominated node if it fits, or the best."""
+def choose(cluster: Cluster, verdict: Verdict, lots: Random, among: Mask | None = None) -> int:
+    """The index in `verdict.rows` of the node to use: the pod's nominated node if it fits, or the best.
+
+    With `among`, it is the best of those rows. One of them must be feasible.
+    """
     if nomination := cluster.nominations.by_pod.get(verdict.pod.key):
         promised = (verdict.rows == nomination.row).nonzero()[0]
         if len(promised):
             return int(promised[0])
-    best = (verdict.totals == verdict.totals.max()).nonzero()[0]
+    totals = verdict.totals if among is None else np.where(among.take(verdict.rows), verdict.totals, -1)
+    best = (totals == totals.max()).nonzero()[0]
     if len(best) > 1 and verdict.profile.tie_breaker:
         ranks = verdict.profile.tie_breaker.score(verdict.pod, verdict.rows.take(best))
         if isinstance(ranks, np.ndarray):

@@ -5,8 +5,9 @@ from functools import lru_cache
 import msgspec
 
 from stowage.model.demand import Container, Containers, ContainerStatus, Demand, Named, Resources, demand_of
-from stowage.model.gangs import GangAnnotations, Membership, SchedulingGroup, membership_of
+from stowage.model.gangs import Membership, SchedulingGroup, membership_of
 from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
+from stowage.model.moves import MoveAnnotations, MoveMark, mark_of
 from stowage.model.pod_claims import ClaimCost, ClaimUse, PodClaims, StatedClaim, StatedCost
 from stowage.model.pod_volumes import Volume, placement_volumes
 from stowage.model.policy import CLUSTER_SCHEDULER
@@ -64,7 +65,7 @@ class PodStatus(Wire, frozen=True):
     node_allocatable_resource_claim_statuses: tuple[StatedCost, ...] = ()
 
 
-class PodAnnotations(GangAnnotations, frozen=True):
+class PodAnnotations(MoveAnnotations, frozen=True):
     """The only annotations that are decoded."""
 
     mirror: object = msgspec.field(default=None, name="kubernetes.io/config.mirror")
@@ -112,6 +113,8 @@ class Pod(Record, frozen=True, kw_only=True):
     gang: Membership | None = None
     phase: str = ""
     """Kept only for a gang's member, for its PodGroup's status."""
+    move: MoveMark | None = None
+    """Consolidation is starting this pod's replacement. Such a pod keeps its `resource_version`."""
     # Kept only until the pod is bound, so that a running pod's status updates leave its record equal.
     resource_version: str = ""
     nominated_node: str = ""
@@ -238,6 +241,7 @@ def _read(wire: PodObject) -> Pod:
     pending = not spec.node_name
     costs = claims.costs if claims and not pending else ()
     gang = membership_of(meta, meta.annotations, spec.scheduling_group)
+    move = None if pending else mark_of(meta, meta.annotations)
     return Pod(
         meta.key,
         uid=meta.uid,
@@ -265,7 +269,8 @@ def _read(wire: PodObject) -> Pod:
         ends=spec.restart_policy != "Always",
         gang=gang,
         phase=share(status.phase) if gang else "",
-        resource_version=meta.resource_version if pending else "",
+        move=move,
+        resource_version=meta.resource_version if pending or move else "",
         nominated_node=status.nominated_node_name if pending else "",
         not_scheduled=scheduled if pending and scheduled.status == "False" else None,
         spares_other_schedulers=pending and SPARES_OTHER_SCHEDULERS in conditions,

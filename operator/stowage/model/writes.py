@@ -34,7 +34,7 @@ class Write(msgspec.Struct, frozen=True, eq=False):
     kind: Kind[Record]
     key: str
     body: Mapping[str, object]
-    subresource: Literal["", "status", "binding"] = ""
+    subresource: Literal["", "status", "binding", "eviction"] = ""
 
     def path(self, api_version: str) -> str:
         return f"{self.kind.path(self.key, api_version)}/{self.subresource}".removesuffix("/")

@@ -7,6 +7,7 @@ for the rest.
 from collections.abc import Callable, Generator
 from typing import Any, Literal, NamedTuple
 
+from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.model.writes import Reply, Write
 
@@ -27,9 +28,9 @@ class Until(NamedTuple):
 
 
 class Note(NamedTuple):
-    """An Event to record about a pod."""
+    """An Event to record about a pod or a node."""
 
-    pod: Pod
+    about: Pod | Node
     policy: str
     type: Literal["Normal", "Warning"]
     reason: str

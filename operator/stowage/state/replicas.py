@@ -3,6 +3,8 @@
 Replicas are counted by their owner reference, so the counts do not wait for the controller's own object.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from stowage.model.pod import Pod
@@ -28,6 +30,7 @@ class Replicas:
     def __init__(self, nodes: Nodes, feed: Feed) -> None:
         self._nodes = nodes
         self._placed: Tallies[_Service] = Tallies()
+        self._ready: Counter[_Service] = Counter()
         self._tenants: Ints = np.zeros(0, dtype=np.int64)
         feed.pod_counted.follow(self._count)
 
@@ -35,6 +38,11 @@ class Replicas:
         """The live pods of this one's ReplicaSet, StatefulSet or ReplicationController, if any are placed."""
         service = _service(pod)
         return self._placed.get(service) if service else None
+
+    def ready(self, pod: Pod) -> int:
+        """How many of those are Ready."""
+        service = _service(pod)
+        return self._ready[service] if service else 0
 
     def in_use(self) -> Mask:
         """The rows with a live pod that would have to move before the node could be given up."""
@@ -46,6 +54,10 @@ class Replicas:
         self._sized()[row] += sign
         if service := _service(pod):
             self._placed.add(service, row, sign)
+            if pod.ready:
+                self._ready[service] += sign
+                if not self._ready[service]:
+                    del self._ready[service]
 
     def _sized(self) -> Ints:
         if missing := len(self._nodes) - len(self._tenants):

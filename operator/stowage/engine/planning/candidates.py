@@ -50,7 +50,8 @@ def _how_to_move(cluster: Cluster, options: Options, pod: Pod) -> Method | Block
         return Blocker("other-scheduler", workload_name(cluster, pod), message)
     if not options.may_move(pod):
         return Blocker("not-selected", "", "has pods that are not among those to move")
-    return how_to_move(cluster, pod)
+    method = how_to_move(cluster, pod)
+    return method if isinstance(method, Blocker) else options.objection(pod) or method
 
 
 class Group(NamedTuple):

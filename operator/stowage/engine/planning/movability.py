@@ -59,7 +59,7 @@ def how_to_move(cluster: Cluster, pod: Pod) -> Method | Blocker:
     obstacle = _why_no_surge(cluster, pod)
     if not obstacle:
         return Method.SURGE
-    if _has_ready_peer(cluster, pod):
+    if cluster.replicas.ready(pod) > 1:
         return Method.EVICT
     message = f"has one Ready replica, and cannot start another first: {obstacle}"
     return Blocker("only-replica", workload_name(cluster, pod), message)
@@ -133,18 +133,6 @@ def _why_no_surge(cluster: Cluster, pod: Pod) -> str:
         if not quota.admits(pod, extra=1):
             return f"ResourceQuota {quota.name} has no room for it"
     return ""
-
-
-def _has_ready_peer(cluster: Cluster, pod: Pod) -> bool:
-    replicas, slots = cluster.replicas.of(pod), cluster.nodes.slots
-    return replicas is not None and any(
-        peer.ready
-        and not peer.terminating
-        and (peer.namespace, peer.controller) == (pod.namespace, pod.controller)
-        and peer.key != pod.key
-        for row in replicas.rows
-        for peer in slots[row].pods.values()
-    )
 
 
 def _pinning_volume(cluster: Cluster, pod: Pod) -> str:

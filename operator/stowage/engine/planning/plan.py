@@ -71,6 +71,8 @@ class Options:
     may_empty: Callable[[Node], bool] = _always
     may_receive: Callable[[Node], bool] = _always
     may_move: Callable[[Pod], bool] = _always
+    objection: Callable[[Pod], Blocker | None] = lambda pod: None
+    """Why a pod that could move is to stay all the same, such as that it has only just been moved."""
     max_nodes: int | None = None
     """The most nodes to empty."""
     under_way: Sequence[Move] = ()
