@@ -248,3 +248,14 @@ def test_an_eviction_that_is_no_longer_wanted_stops_and_leaves_no_mark(answered,
     stage.put(policy(), urgent("next", 4, 200))
     stage.run()
     assert sorted(stage.evicted) == ["p", "q"]
+
+
+def test_a_victim_that_comes_back_is_evicted_again():
+    stage = Stage(*full("a"), urgent())
+    stage.run()
+    victim = stage.pod("on-a")
+    del victim["metadata"]["deletionTimestamp"], victim["status"]["conditions"]
+    stage.put(victim)
+    stage.wait(15)
+    assert stage.evicted == ["on-a", "on-a"]
+    assert stage.finish() == {"urgent": "a"}

@@ -8,11 +8,11 @@ import msgspec
 
 from e2e.differential.generate import HOST, ZONE
 from stowage.engine.cycle import judge
-from stowage.engine.effects import Decided, Fault
+from stowage.engine.effects import Decided, Fault, Preempting
 from stowage.engine.engine import Engine
 from stowage.engine.queue import MAX_WAIT
-from stowage.model.writes import Reply, Write
-from tests.simulation import rules
+from stowage.model.writes import Reply, Verb, Write
+from tests.simulation import evictions, rules
 from tests.simulation.server import BY_NAME, Server, merged
 from tests.simulation.world import NODES, World
 
@@ -41,6 +41,8 @@ class Replica:
         self.engine, self._server = Engine(seed=len(server.log["Pod"])), server
         self.view, self.read = defaultdict(dict), Counter()
         self.chosen = {}
+        self.victims = set()
+        """The UIDs of the pods that it has chosen to evict."""
         for kind in list(server.log):
             self.relist(kind, now)
 
@@ -82,7 +84,7 @@ class History:
         self._calm = self._rng.choice([3, 15])
         """The weight of a request's being served in the ordinary way."""
         self.server = Server(self._check_change)
-        self.world = World(self._rng, self.server)
+        self.world = World(self._rng, self.server, preempting=seed % 3 == 0)
         self.leader, self._standby = Replica(self.server, 0), Replica(self.server, 0)
         self._requests, self._replies = [], []
         self._strays = []
@@ -100,6 +102,7 @@ class History:
             self._serve: rng.choice([12, 30]),
             self._reply: 20,
             self._chore: 6,
+            self.world.revive_pod: 1,
             self._land_stray: rng.choice([0, 2]),
             self._wait: 6,
             self._relist: 1,
@@ -153,7 +156,7 @@ class History:
         elif fate == "strays":
             self._strays.append(write)
             reply = Reply(0)
-        elif fate == "restores" and write.subresource == "binding":
+        elif fate == "restores" and (write.subresource == "binding" or write.verb is Verb.DELETE):
             reply = Reply(201)  # etcd went back before any watch showed it.
         else:
             reply = self.server.carry_out(write)
@@ -197,7 +200,11 @@ class History:
                 raise Broken(f"internal error: {effect.error!r}") from effect.error
             if isinstance(effect, Decided):
                 leader.chosen[effect.pod.name] = effect.choice.node
+            elif isinstance(effect, Preempting):
+                self._check_victims(effect, before)
             elif isinstance(effect, Write):
+                if effect.verb is Verb.DELETE and "dryRun" not in effect.body:
+                    self._check_deletion(effect)
                 self._requests.append(effect)
                 self.seen[f"{effect.verb.method} {effect.kind.name}"] += 1
                 if effect.subresource == "binding":
@@ -211,7 +218,14 @@ class History:
                 self._reply()
             elif self._requests:
                 write = self._requests.pop(0)
-                self._replies.append((write, self.server.carry_out(write)))
+                if (
+                    write.verb is Verb.DELETE
+                    and "dryRun" not in write.body
+                    and not self.seen["undone deletes"]
+                ):
+                    self._undo_deletion(write)
+                else:
+                    self._replies.append((write, self.server.carry_out(write)))
             elif leader.lagging():
                 self._watch()
             elif chore := next(self.world.chores(reliable=True), None):
@@ -225,6 +239,17 @@ class History:
                 return
         raise Broken("the engine never comes to rest")
 
+    def _undo_deletion(self, write):
+        """Few evictions get this far in the storm. So etcd goes back once more, seen by the watch or not."""
+        self.seen["undone deletes"] += 1
+        self._replies.append(
+            (write, self.server.carry_out(write) if self._rng.random() < 0.5 else Reply(200))
+        )
+        self._reply()
+        self.leader.catch_up("Pod", self.now)
+        self._step(0)
+        self.world.revive_pod()
+
     def _check_choice(self, name, node, before):
         """A binding must keep every rule in the leader's own view, with the room that it has promised."""
         view, after = self.leader.view, self.leader.assumed()
@@ -237,6 +262,24 @@ class History:
                     pods[other] = merged(pods[other], {"spec": {"nodeName": promised[other]}})
                 whys.append(rules.objection(view | {"Pod": pods}, pods[name], node))
         _require(not all(whys), f"{name} was sent to {node} against a rule: {whys[0]}")
+
+    def _check_victims(self, effect, assumed_before):
+        leader = self.leader
+        self.seen["victims"] += len(effect.victims)
+        leader.victims.update(victim.uid for victim in effect.victims)
+        nominated = {
+            each.pod.name: each.node_name for each in leader.engine.cluster.nominations.by_pod.values()
+        }
+        names = [victim.name for victim in effect.victims]
+        why = evictions.wrong_choice(
+            leader.view, effect.pod.name, effect.node, names, assumed_before, nominated
+        )
+        _require(not why, why)
+
+    def _check_deletion(self, write):
+        name, uid = write.key.rpartition("/")[2], write.body["preconditions"]["uid"]
+        why = evictions.wrong_deletion(self.leader.view, name, uid, self.leader.victims)
+        _require(not why, why)
 
     def _check_change(self, kind, old, new):
         objects, name = self.server.objects, new["metadata"]["name"]
@@ -277,6 +320,8 @@ class History:
                 _require(not fitting, f"{name} was left waiting, and fits {fitting}")
                 reasons = [each.get("reason") for each in pod.get("status", {}).get("conditions", ())]
                 _require("Unschedulable" in reasons, f"{name} is not marked as unschedulable")
+                nominated = pod["status"].get("nominatedNodeName")
+                _require(not nominated, f"{name} still waits for victims on {nominated}, and none is leaving")
 
     def _check_state(self):
         _require(not self.leader.engine.placements, "room is still held for a pod that is not bound")

@@ -7,6 +7,11 @@ import pytest
 
 from stowage.engine import placements, requests
 from stowage.engine.placements import Placements
+from stowage.engine.preemption import eviction
+from stowage.engine.preemption.eviction import Eviction
+from stowage.engine.preemption.lineup import Lineup
+from stowage.engine.preemption.search import Search
+from stowage.engine.preemption.victims import Victims
 from stowage.engine.queue import Queue
 from stowage.model.writes import Reply
 from stowage.plugins.node_ports import NodePorts
@@ -23,13 +28,31 @@ def test_no_history_breaks_a_promise():
         except Broken as broken:
             broken.add_note(f"Run it again with: python -m tests.simulation {seed} 1")
             raise
-    faults = "gaps", "leader changes", "lost replies", "refusals", "restores", "strays"
+    faults = "gaps", "leader changes", "lost replies", "refusals", "restores", "strays", "victims"
     writes = "DELETE Pod", "PATCH PersistentVolume", "PATCH PersistentVolumeClaim", "PATCH ResourceClaim"
     assert min(seen[each] for each in ("bindings", *faults, *writes)) >= 10, seen
 
 
 def always(value):
     return lambda *_: value
+
+
+def nothing_fits(search, rows, first, fits=Search._fits):
+    return fits(search, rows, first) & False
+
+
+def outranks_equals(lineup, priority, among, prepare=Lineup.prepare):
+    prepare(lineup, priority + 1, among)
+
+
+def takes_as_bound(run, victim, evict=Eviction._evict):
+    run._placements = NoPlacements()
+    return evict(run, victim)
+
+
+class NoPlacements(frozenset):
+    def recall(self, key):
+        return False
 
 
 OVERFILLED = "landed on|given twice"
@@ -52,6 +75,11 @@ PLANTED = {
     "a lost binding is awaited for ever": (STUCK, placements, {"_LONGEST_WAIT": 1e9}),
     "a pod's new version is ignored": (STUCK, Placements, {"changed": always(None)}),
     "no change wakes a pod": (STUCK, Queue, {"wake_on": always(0)}),
+    "a victim's binding is not awaited": ("while it is not bound", Eviction, {"_evict": takes_as_bound}),
+    "every outranked pod is evicted": ("not needed", Search, {"_fits": nothing_fits}),
+    "a pod evicts its equals": ("does not rank below", Lineup, {"prepare": outranks_equals}),
+    "a victim is taken to be leaving for ever": ("none is leaving", Victims, {"follow_watch": always(None)}),
+    "a lost deletion is not sent again": ("none is leaving", eviction, {"_WATCH_PATIENCE": 1e9}),
     "nominations are never cleared": (f"differ from a rebuild|{STUCK}", Nominations, {"clear": always(None)}),
 }
 

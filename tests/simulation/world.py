@@ -13,7 +13,9 @@ _FEATURES = "ports", "apart", "together", "spread", "priorities", "volumes", "de
 
 
 class World:
-    def __init__(self, rng, server):
+    def __init__(self, rng, server, preempting=False):
+        """With `preempting`, the first pods are bound and have no priority, and most later ones have one."""
+        self._preempting, self._begun = preempting, False
         self._rng, self._server, self._objects = rng, server, server.objects
         self.features = {name for name in _FEATURES if rng.random() < 0.33}
         """Each history has only some, so that those meet often."""
@@ -30,6 +32,7 @@ class World:
                 server.store(dra.resource_slice(name, 2))
 
     def change(self):
+        self._begun = True
         actions = self.add_pod, self._end_pod, self._edit_pod, self._edit_node, self._edit_policy
         self._rng.choices(actions, [9, 3, 2, 2, "policies" in self.features])[0]()
 
@@ -39,10 +42,13 @@ class World:
         if old := self._objects["Pod"].get(name):
             self._server.remove(old)
         made = self.pod(name)
-        if "rival" in self.features and self._rng.random() < 0.3 and not rules.claims(made):
+        rival = "rival" in self.features and self._rng.random() < 0.3
+        if (rival or (self._preempting and not self._begun)) and not any(rules.claims(made)):
             fitting = [each for each in NODES if not rules.objection(self._objects, made, each)]
             if fitting:
-                made["spec"] |= {"schedulerName": "rival", "nodeName": self._rng.choice(fitting)}
+                made["spec"] |= {"nodeName": self._rng.choice(fitting)} | (
+                    {"schedulerName": "rival"} if rival else {}
+                )
         self._server.store(made)
         for kind, claim in rules.claims(made):
             if claim not in self._objects[kind]:
@@ -75,7 +81,7 @@ class World:
             spec["topologySpreadConstraints"] = [
                 term(ZONE) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
             ]
-        if wants("priorities", 0.5):
+        if (self._begun and rng.random() < 0.8) if self._preempting else wants("priorities", 0.5):
             spec["priority"] = rng.choice([10, 20])
         if wants("volumes", 0.5):
             spec["volumes"] = storage.mounts(claim)
@@ -139,7 +145,7 @@ class World:
             self._rng.choice([self._server.remove, self._server.delete_gracefully])(chosen)
 
     def _edit_pod(self):
-        """A change that means nothing, a new toleration, or a restore of etcd from before the binding."""
+        """An idle change, a new toleration, or a restore of etcd from before the binding."""
         chosen, roll = self._some_pod(), self._rng.random()
         if chosen and roll < 0.7:
             self._server.store(chosen)
@@ -147,6 +153,15 @@ class World:
             self._server.patch(chosen, {"spec": {"tolerations": [{"operator": "Exists"}]}})
         elif chosen and "deletionTimestamp" not in chosen["metadata"]:
             self._server.patch(chosen, {"spec": {"nodeName": None}, "status": None})
+
+    def revive_pod(self):
+        """A restore of etcd from before a deletion."""
+        if leaving := [
+            each for each in self._objects["Pod"].values() if "deletionTimestamp" in each["metadata"]
+        ]:
+            self._server.patch(
+                self._rng.choice(leaving), {"metadata": {"deletionTimestamp": None}, "status": None}
+            )
 
     def _edit_node(self):
         name = self._rng.choice(list(NODES))

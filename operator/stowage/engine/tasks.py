@@ -113,6 +113,8 @@ class Tasks:
                 step, answer = job.task.send(answer), None
                 self._faults.require_no_transaction()
                 if isinstance(step, Pause):
+                    if not self._paused:
+                        self._paused_turn_due = self.now + _LONGEST_PAUSE
                     self._paused.append(job)
                     return
                 if isinstance(step, Write):

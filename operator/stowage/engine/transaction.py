@@ -93,7 +93,7 @@ class Transaction:
         for reservation in reservations:
             charged = reservation.charge(charged)
             log.do(reservation.hold, reservation.release)
-        self.withdraw_promise(pod.key)
+        self._withdraw_promise(pod.key)
         log.do(partial(cluster.pods.put, charged), partial(cluster.pods.drop, pod.key))
         assumed = Assumed(pod, profile, node, reservations)
         log.do(partial(self._assumed.__setitem__, pod.key, assumed), partial(self._assumed.pop, pod.key))
@@ -160,7 +160,7 @@ class Transaction:
         yield Pause()
         self.resume()
 
-    def withdraw_promise(self, key: str) -> None:
+    def _withdraw_promise(self, key: str) -> None:
         """A pod that takes its place no longer needs what was kept for it."""
         cluster, earmarks = self._cluster, self._cluster.earmarks
         if chosen := earmarks.by_pod.get(key):

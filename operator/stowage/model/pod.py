@@ -129,7 +129,16 @@ class Pod(Record, frozen=True, kw_only=True):
     def needs(self) -> tuple[object, ...]:
         """All that a verdict on this pod follows from."""
         claims = self.claims and self.claims.uses
-        return self.labels, self.controller, self.demand, self.rules, self.volumes, claims, self.gates
+        return (
+            self.labels,
+            self.controller,
+            self.demand,
+            self.rules,
+            self.volumes,
+            claims,
+            self.gates,
+            self.gang,
+        )
 
     def on(self, node_name: str) -> "Pod":
         """This pod as it will be read once it is bound."""
