@@ -37,7 +37,9 @@ class Policies:
         if spec is None or name == CLUSTER_SCHEDULER:
             self.profiles.pop(name, None)
             self._cluster.working_policies.discard(name)
+            self._cluster.spreading_nominees.defaults.pop(name, None)
         else:
             self.profiles[name] = Profile(name, spec, self._cluster)
             self._cluster.working_policies.add(name)
+            self._cluster.spreading_nominees.defaults[name] = self.profiles[name].hard_default_spreading
         self._cluster.feed.policies_changed.publish()

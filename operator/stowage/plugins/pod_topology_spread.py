@@ -51,6 +51,14 @@ class _Layout(NamedTuple):
         return totals if by_row is None else totals + np.bincount(self.counted_in, by_row, self.size + 1)
 
 
+class Count(NamedTuple):
+    """One hard constraint of a pod: which pods it counts, and in which domains."""
+
+    spread: Spread
+    match: Match
+    layout: _Layout
+
+
 @lru_cache(4096)
 def _match(selector: Selector, namespace: str) -> Match:
     """An empty selector takes in the incoming pod, yet kube-scheduler counts no placed pod for it."""
@@ -70,7 +78,7 @@ class PodTopologySpread(Filter):
             for each in (default and default.constraints) or ()
         ]
         stated = tuple(each.read() for each in msgspec.convert(listed, list[SpreadConstraint]))
-        self._defaults = _SYSTEM if self._system else stated
+        self.defaults = _SYSTEM if self._system else stated
         self._layout = cluster.nodes.memo(self._lay_out)
         self._having = cluster.nodes.memo(self._having_labels)
 
@@ -95,12 +103,21 @@ class PodTopologySpread(Filter):
                 # alone, they would make its zone look too full for any of them to be bound first.
                 overlay = view.overlay if view.preempting else view.without_equal_preemptors()
             change = overlay.total(measure) if overlay else None
-            skewed = _skewed(layout, totals, change, allowed, spread.min_domains)
+            skewed = skewed_rows(layout, totals, change, allowed, spread.min_domains)
             # Nor may the pod be one too many in its zone once our preemptors have been bound.
             coming = None if landed or spread.topology_key == HOSTNAME else view.our_preemptors(measure)
             if coming is not None:
-                skewed |= _skewed(layout, layout.adding(totals, coming), None, allowed, spread.min_domains)
+                skewed |= skewed_rows(
+                    layout, layout.adding(totals, coming), None, allowed, spread.min_domains
+                )
             yield Refusal(SKEWED, skewed, MayRecount(match))
+
+    def hard_counts(self, pod: Pod, defaults: tuple[Spread, ...]) -> Iterator[Count]:
+        """For a pod of any policy, whose default constraints are given."""
+        constraints = self._constraints(pod, hard=True, defaults=defaults)
+        keys = tuple(spread.topology_key for spread, _ in constraints)
+        for spread, selector in constraints:
+            yield Count(spread, _match(selector, pod.namespace), self._layout_for(pod, spread, keys))
 
     def keys_skewed_by_leaving(self, pod: Pod, row: int) -> Iterator[str]:
         """The keys of the hard constraints whose skew would pass `maxSkew` if the pod left its domain.
@@ -152,14 +169,16 @@ class PodTopologySpread(Filter):
         highest = crowding.max()
         return np.floor((highest + crowding.min() - crowding) * MAX_SCORE / highest) if highest else MAX_SCORE
 
-    def _constraints(self, pod: Pod, *, hard: bool) -> list[tuple[Spread, Selector]]:
+    def _constraints(
+        self, pod: Pod, *, hard: bool, defaults: tuple[Spread, ...] | None = None
+    ) -> list[tuple[Spread, Selector]]:
         if pod.rules.spreading:
             return [
                 (each, each.selector_for(pod.labels)) for each in pod.rules.spreading if each.hard == hard
             ]
-        defaults = [each for each in self._defaults if each.hard == hard]
-        siblings = self._cluster.workloads.siblings(pod) if defaults else EVERYTHING
-        return [(each, siblings) for each in defaults] if siblings.requirements else []
+        implied = [each for each in (self.defaults if defaults is None else defaults) if each.hard == hard]
+        siblings = self._cluster.workloads.siblings(pod) if implied else EVERYTHING
+        return [(each, siblings) for each in implied] if siblings.requirements else []
 
     def _layout_for(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> _Layout:
         rules = pod.rules
@@ -195,7 +214,7 @@ class PodTopologySpread(Filter):
         return having
 
 
-def _skewed(layout: _Layout, totals: Floats, change: Ints | None, allowed: int, min_domains: int) -> Mask:
+def skewed_rows(layout: _Layout, totals: Floats, change: Ints | None, allowed: int, min_domains: int) -> Mask:
     """The rows whose domain is already more than `allowed` pods ahead of the emptiest one."""
     too_few = len(layout.counted) < max(min_domains, 1)
     if change is None:

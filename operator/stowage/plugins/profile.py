@@ -15,6 +15,7 @@ from stowage.plugins.node_ports import NodePorts
 from stowage.plugins.node_prefer_avoid_pods import NodePreferAvoidPods
 from stowage.plugins.node_resources_fit import NodeResourcesFit
 from stowage.plugins.node_unschedulable import NodeUnschedulable
+from stowage.plugins.nominee_spreading import NomineeSpreading
 from stowage.plugins.pod_topology_spread import PodTopologySpread
 from stowage.plugins.replica_spread import ReplicaSpread
 from stowage.plugins.settings import packs, resolve, weights_in_force
@@ -43,6 +44,7 @@ class Profile:
         self.fit = NodeResourcesFit(cluster, spec)
         taints, nodes = TaintToleration(cluster), NodeAffinity(cluster, spec)
         spreading, pods = PodTopologySpread(cluster, spec), InterPodAffinity(cluster, spec)
+        self.hard_default_spreading = tuple(each for each in spreading.defaults if each.hard)
 
         # kube-scheduler's order, which decides the reason that a node is reported under.
         self._filters: list[Filter] = [
@@ -54,6 +56,7 @@ class Profile:
             self.fit,
             *volumes.filters(cluster, spec),
             spreading,
+            NomineeSpreading(cluster, spreading),
             pods,
             *devices.filters(cluster, spec),
             NodeDeclaredFeatures(cluster),

@@ -18,6 +18,7 @@ from stowage.state.pods import Pods
 from stowage.state.promised_room import PromisedRoom
 from stowage.state.replicas import Replicas
 from stowage.state.shapes import Shapes
+from stowage.state.spreading_nominees import SpreadingNominees
 from stowage.state.storage import Storage
 from stowage.state.stranding import Stranding
 from stowage.state.supply import Supply
@@ -47,6 +48,7 @@ class Cluster:
         self.nominations = Nominations(
             self.nodes, feed, self.earmarks, self.daemon_room, self.working_policies
         )
+        self.spreading_nominees = SpreadingNominees(self.nominations, feed)
         self.workloads = Workloads(feed)
         self.storage = Storage(self.nodes, self.matching, feed)
         self.devices = Devices(self.nodes, self.matching, feed)
