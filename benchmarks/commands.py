@@ -1,11 +1,14 @@
-"""The commands that read files, timed from start to exit on small and large inputs."""
+"""The commands that read files, timed from start to exit, with their peak memory."""
 
 import json
 import subprocess
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import median
+
+import ryaml
 
 from benchmarks import trace
 from benchmarks.report import table
@@ -14,9 +17,18 @@ from testbed import policy
 from testbed.client import Object
 from testbed.operator import STOWAGE
 
+_PEAK = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+"""A child's peak counts its parent's memory too, so each command is started by this small program."""
+
 
 def _write(path: Path, objects: Iterable[Object]) -> Path:
-    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)}))
+    if not path.exists():
+        text = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
+        path.write_text(ryaml.dumps(json.loads(text)) if path.suffix == ".yaml" else text)
     return path
 
 
@@ -30,10 +42,14 @@ def _dump(nodes: int, running: int, pending: int) -> Iterable[Object]:
         yield made
 
 
-def _seconds(*arguments: str | Path) -> float:
-    began = time.monotonic()
-    subprocess.run([STOWAGE, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.monotonic() - began
+def _measure(arguments: list[str | Path], repeats: int) -> list[float]:
+    """The median seconds and peak MiB."""
+    runs = []
+    for _ in range(repeats):
+        began = time.monotonic()
+        peak = subprocess.check_output([sys.executable, "-S", "-c", _PEAK, STOWAGE, *arguments])
+        runs.append((time.monotonic() - began, int(peak) / 1024))
+    return [median(each) for each in zip(*runs, strict=True)]
 
 
 def commands(folder: Path, repeats: int) -> None:
@@ -46,6 +62,9 @@ def commands(folder: Path, repeats: int) -> None:
         f"`explain`, {large.stat().st_size / 1e6:.0f} MB, 20 pods pending": ["explain", "-f", large],
         "The same with `-o json`": ["explain", "-f", large, "-o", "json"],
     }
+    for form in "yaml", "json":
+        dump = _write(folder / f"medium.{form}", _dump(1000, 33_000, 20))
+        runs[f"`explain`, {dump.stat().st_size / 1e6:.0f} MB of {form.upper()}"] = ["explain", "-f", dump]
     if trace.TRACES.is_dir():
         nodes = trace.gpu_nodes()
         pods = list(trace.gpu_pods(trace.tasks("default"), trace.gpus_of(nodes), seed=0))
@@ -54,5 +73,5 @@ def commands(folder: Path, repeats: int) -> None:
             chosen = _write(folder / f"{strategy}.json", [policy(strategy=strategy)])
             title = f"`simulate`, {len(nodes):,} nodes and {len(pods):,} pods, {strategy}"
             runs[title] = ["simulate", "-f", gpus, "--policy", chosen]
-    rows = [[title, median(_seconds(*each) for _ in range(repeats))] for title, each in runs.items()]
-    table(f"Commands (median of {repeats})", ["", "Seconds"], rows)
+    rows = [[title, *_measure(each, repeats)] for title, each in runs.items()]
+    table(f"Commands (median of {repeats})", ["", "Seconds", "Peak MiB"], rows)
