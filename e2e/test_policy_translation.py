@@ -13,7 +13,8 @@ from stowage.offline.configuration.arguments import V1
 from testbed import ROOT, node, pod, wait_bound
 from tests.policy.tables import STORED
 
-SCORERS = list(extension_points.DEFAULTS[V1]["score"])
+SCORERS = [name for name in extension_points.DEFAULTS[V1]["score"] if name != "DynamicResources"]
+LATER_POINTS = {"placementGenerate", "placementScore", "podGroupPostFilter"}
 
 
 def random_profile(seed):
@@ -48,6 +49,8 @@ def test_plugins_and_weights_merge_as_in_kube_scheduler(private_cluster):
             for point, found in json.loads(line)["Plugins"].items()
         }
         ours = extension_points.running(profile, V1)
+        ours["score"].pop("DynamicResources", None)  # It scores from 1.35.
+        ours = {point: plugins for point, plugins in ours.items() if point not in LATER_POINTS}
         assert ours["score"] == theirs["score"], profile
         assert {point: set(ours[point]) for point in ours} == {point: set(theirs[point]) for point in theirs}
 
@@ -63,3 +66,18 @@ def test_kube_scheduler_starts_with_an_export_and_follows_it(private_cluster):
             assert wait_bound(api, name) == expected
         assert api.find("Lease", "second-scheduler", "kube-system")
         assert not api.find("Lease", "kube-scheduler", "kube-system")
+
+
+@parity
+def test_what_kube_scheduler_writes_out_imports_as_its_defaults_do(private_cluster):
+    written = private_cluster.new_file("written.yaml")
+    gates = "StorageCapacityScoring=true,DRADeviceBindingConditions=true,DRAResourceClaimDeviceStatus=true"
+    scheduler = private_cluster.start_scheduler(
+        {}, [f"--write-config-to={written}", f"--feature-gates={gates}"]
+    )
+    assert scheduler.wait() == 0, scheduler.log()[-2000:]
+    result = CliRunner().invoke(main, ["policy", "import", str(written)])
+    assert (result.exit_code, result.stderr) == (0, "")
+    spec = yaml.safe_load(result.stdout)["spec"]
+    assert spec["volumeCapacityShape"] == [{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]
+    assert (spec["scoringStrategy"]["type"], spec["weights"]["TaintToleration"]) == ("LeastAllocated", 3)

@@ -89,7 +89,6 @@ def test_v1alpha2_has_its_own_defaults():
     spec = imported(old(disablePreemption=True, bindTimeoutSeconds=30))
     assert spec["scoringStrategy"] == {"type": "LeastAllocated", "resources": CPU_AND_MEMORY}
     assert spec["weights"] == dict.fromkeys(spec["weights"], 1) | {
-        "DynamicResources": 2,
         "VolumeBinding": 0,
         "NodePreferAvoidPods": 10000,
         "ReplicaSpread": 0,
@@ -156,7 +155,11 @@ REFUSED = {
         old(profile(score=switch(["NodeResourcesMostAllocated"]))),
         "NodeResourcesLeastAllocated and NodeResourcesMostAllocated",
     ),
-    "storage shape": (configuration(profile({"VolumeBinding": {"shape": [{"score": 1}]}})), "VolumeBinding"),
+    "storage shape": (
+        configuration(profile({"VolumeBinding": {"shape": [{"score": 11}]}})),
+        "volumeCapacityShape[0].score",
+    ),
+    "timeout": (configuration(profile({"DynamicResources": {"bindingTimeout": "soon"}})), "bindingTimeout"),
     "our strategy": (
         configuration(profile({"NodeResourcesFit": {"scoringStrategy": {"type": "LeastStranded"}}})),
         "no scoring strategy 'LeastStranded'",
@@ -221,7 +224,7 @@ def test_a_configuration_is_found_inside_a_config_map():
     )
 
 
-NOT_EXPORTED = {"NodePreferAvoidPods": 0, "ReplicaSpread": 0, "DynamicResources": 2}
+NOT_EXPORTED = {"NodePreferAvoidPods": 0, "ReplicaSpread": 0}
 FIELDS_NOT_EXPORTED = "prices", "consolidation", "volumeCapacityShape", "deviceBindingTimeoutSeconds"
 
 

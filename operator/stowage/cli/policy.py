@@ -61,8 +61,8 @@ _output = click.option("-o", "--output", type=FORMATS, default="yaml", show_defa
 def import_(files: tuple[str, ...], more: tuple[str, ...], name: str | None, output: str) -> None:
     """Print a SchedulingPolicy for each profile of a KubeSchedulerConfiguration.
 
-    Reads v1 and v1alpha2, on its own or inside a ConfigMap. Whatever Stowage cannot honour is refused by
-    name, and then nothing is printed.
+    Reads every version from v1alpha2 to v1, on its own or inside a ConfigMap or an AKS
+    SchedulerConfiguration. Whatever Stowage cannot honour is refused by name, and then nothing is printed.
     """
     specs: dict[str, PolicySpec] = {}
     notes = []

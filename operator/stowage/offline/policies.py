@@ -14,6 +14,8 @@ from stowage.offline.configuration.importing import Imported, import_configurati
 from stowage.offline.documents import Document, InputError
 
 KINDS = (KIND, codec.KIND)
+_WRAPPERS = {"ConfigMap": "data", "SchedulerConfiguration": "spec"}
+"""Kinds that hold a configuration as text, and the field under which they hold it."""
 
 
 def read_policies(*paths: str) -> dict[str, PolicySpec]:
@@ -29,7 +31,7 @@ def read_policies(*paths: str) -> dict[str, PolicySpec]:
 
 
 def of_kinds(paths: Iterable[str], kinds: tuple[str, ...]) -> Iterator[Document]:
-    """Each file's objects of these kinds; it must have one. A ConfigMap stands for those that it holds."""
+    """Each file's objects of these kinds; it must have one. A wrapper stands for those that it holds."""
     for path in paths:
         everything = [inner for outer in documents.read(path) for inner in _unwrapped(outer)]
         for document in everything:
@@ -42,14 +44,16 @@ def of_kinds(paths: Iterable[str], kinds: tuple[str, ...]) -> Iterator[Document]
 
 
 def _unwrapped(document: Document) -> Iterator[Document]:
-    """A second kube-scheduler's configuration usually lives in a ConfigMap."""
-    if document.kind != "ConfigMap":
+    """kube-scheduler's configuration is often text in another object: a ConfigMap, or AKS's own kind."""
+    if document.kind not in _WRAPPERS:
         yield document
         return
-    data = document.decode(dict[str, Any]).get("data")
+    data = document.decode(dict[str, Any]).get(_WRAPPERS[document.kind])
     for key, text in data.items() if isinstance(data, dict) else ():
         if isinstance(text, str) and codec.KIND in text:
-            yield from documents.parse(text.encode(), f"{document.source}: ConfigMap {document.name}: {key}")
+            yield from documents.parse(
+                text.encode(), f"{document.source}: {document.kind} {document.name}: {key}"
+            )
 
 
 def decode_policy(document: Document) -> PolicySpec:

@@ -10,6 +10,9 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from stowage.model.schema import WHOLE, Flag, Model
 
 V1 = "kubescheduler.config.k8s.io/v1"
+V1BETA3 = "kubescheduler.config.k8s.io/v1beta3"
+V1BETA2 = "kubescheduler.config.k8s.io/v1beta2"
+V1BETA1 = "kubescheduler.config.k8s.io/v1beta1"
 V1ALPHA2 = "kubescheduler.config.k8s.io/v1alpha2"
 ANY_CASE = "any case"
 
@@ -109,6 +112,17 @@ class Spread(OldSpread):
     defaulting_type: str = "System"
 
 
+class FirstBetaSpread(Spread):
+    """In v1beta1, to list constraints is enough to choose them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_if_given(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("defaultConstraints") and not value.get("defaultingType"):
+            return value | {"defaultingType": "List"}
+        return value
+
+
 class VolumeBinding(Shape):
     bind_timeout_seconds: Integer = 600
 
@@ -135,25 +149,32 @@ class ServiceAffinity(Section):
     anti_affinity_labels_preference: list[str] | None = None
 
 
+_SINCE_V1BETA1: dict[str, type[Section]] = {
+    "DefaultPreemption": Preemption,
+    "InterPodAffinity": InterPodAffinity,
+    "NodeAffinity": NodeAffinity,
+    "NodeResourcesBalancedAllocation": Resources,
+    "NodeResourcesFit": Fit,
+    "PodTopologySpread": Spread,
+    "VolumeBinding": VolumeBinding,
+}
+_UNTIL_V1BETA1: dict[str, type[Section]] = {
+    "NodeLabel": NodeLabel,
+    "NodeResourcesLeastAllocated": Resources,
+    "NodeResourcesMostAllocated": Resources,
+    "RequestedToCapacityRatio": OldRatio,
+    "ServiceAffinity": ServiceAffinity,
+}
 TYPES: dict[str, dict[str, type[Section]]] = {
-    V1: {
-        "DefaultPreemption": Preemption,
-        "DynamicResources": DynamicResources,
-        "InterPodAffinity": InterPodAffinity,
-        "NodeAffinity": NodeAffinity,
-        "NodeResourcesBalancedAllocation": Resources,
-        "NodeResourcesFit": Fit,
-        "PodTopologySpread": Spread,
-        "VolumeBinding": VolumeBinding,
-    },
+    V1: {**_SINCE_V1BETA1, "DynamicResources": DynamicResources},
+    V1BETA3: _SINCE_V1BETA1,
+    V1BETA2: _SINCE_V1BETA1,
+    V1BETA1: {**_SINCE_V1BETA1, **_UNTIL_V1BETA1, "PodTopologySpread": FirstBetaSpread},
     V1ALPHA2: {
+        **_UNTIL_V1BETA1,
         "InterPodAffinity": OldInterPodAffinity,
-        "NodeLabel": NodeLabel,
         "NodeResourcesFit": OldFit,
-        "NodeResourcesLeastAllocated": Resources,
-        "NodeResourcesMostAllocated": Resources,
         "PodTopologySpread": OldSpread,
-        "RequestedToCapacityRatio": OldRatio,
-        "ServiceAffinity": ServiceAffinity,
     },
 }
+"""For each version that is read, the type of each plugin's arguments."""

@@ -1,4 +1,4 @@
-"""A KubeSchedulerConfiguration, v1 or v1alpha2, read and written as kube-scheduler does."""
+"""A KubeSchedulerConfiguration, from v1alpha2 to v1, read and written as kube-scheduler does."""
 
 from typing import Any, TypeVar
 
@@ -6,7 +6,16 @@ from pydantic import Field, ValidationError
 
 from stowage.model.policy import CLUSTER_SCHEDULER
 from stowage.model.schema import Flag, problems
-from stowage.offline.configuration.arguments import ANY_CASE, TYPES, V1, V1ALPHA2, Integer, Section
+from stowage.offline.configuration.arguments import (
+    ANY_CASE,
+    TYPES,
+    V1,
+    V1ALPHA2,
+    V1BETA1,
+    V1BETA2,
+    Integer,
+    Section,
+)
 
 KIND = "KubeSchedulerConfiguration"
 
@@ -79,20 +88,32 @@ class Configuration(Section):
     profiles: list[Profile] = Field(default_factory=list)
 
 
-class OldConfiguration(Configuration):
+class _ServingConfiguration(Configuration):
+    """Up to v1beta2, a configuration also said where kube-scheduler listens."""
+
+    healthz_bind_address: str | None = None
+    metrics_bind_address: str | None = None
+
+
+class OldConfiguration(_ServingConfiguration):
     api_version: str = V1ALPHA2
     bind_timeout_seconds: Integer | None = None
     disable_preemption: Flag | None = None
-    healthz_bind_address: str | None = None
-    metrics_bind_address: str | None = None
+
+
+_SHAPES: dict[str, type[Configuration]] = {
+    V1ALPHA2: OldConfiguration,
+    V1BETA1: _ServingConfiguration,
+    V1BETA2: _ServingConfiguration,
+}
 
 
 def decode(document: dict[str, Any]) -> Configuration:
     """Type and default a configuration. Every profile that comes back has a name."""
     version = document.get("apiVersion")
-    if version not in (V1, V1ALPHA2):
-        raise Refused(f"apiVersion: {version!r} is not read; use {V1} or {V1ALPHA2}")
-    configuration = _validated(Configuration if version == V1 else OldConfiguration, document, "")
+    if not isinstance(version, str) or version not in TYPES:
+        raise Refused(f"apiVersion: {version!r} is not read; use {V1}, or a version back to v1alpha2")
+    configuration = _validated(_SHAPES.get(version, Configuration), document, "")
     given = configuration.profiles or [Profile()]
     profiles: dict[str, Profile] = {}
     for index, profile in enumerate(given):
@@ -148,7 +169,7 @@ def encode(configuration: Configuration) -> dict[str, Any]:
         ("leaderElection", configuration.leader_election),
     ):
         # v1alpha2 wrote these two whole, zeros and all.
-        document[key] = section.model_dump(by_alias=True, exclude_defaults=version == V1)
+        document[key] = section.model_dump(by_alias=True, exclude_defaults=version != V1ALPHA2)
         if not document[key]:
             del document[key]
     for profile, written in zip(configuration.profiles, document["profiles"], strict=True):

@@ -12,6 +12,11 @@ from stowage.plugins.settings import packs, resolve
 
 # Under kube-scheduler's default Lease, a second instance would wait for the cluster's own for ever.
 LEASE = "second-scheduler"
+_OURS_ALONE = {"consolidation", "gangs", "prices"}
+_BEHIND_GATES = {
+    "volumeCapacityShape": "the shape of VolumeBinding",
+    "deviceBindingTimeoutSeconds": "the bindingTimeout of DynamicResources",
+}
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,13 @@ def _profile(name: str, spec: dict[str, Any]) -> dict[str, Any]:
     weights = {
         plugin: weight for plugin, weight in spec["weights"].items() if plugin in DEFAULTS[V1]["score"]
     }
-    plugins = {
-        "score": {
-            "enabled": [{"name": plugin, "weight": weight} for plugin, weight in weights.items() if weight]
-            or None,
-            "disabled": [{"name": plugin} for plugin, weight in weights.items() if not weight] or None,
-        }
-    }
+    enabled = {plugin: {"name": plugin, "weight": weight} for plugin, weight in weights.items() if weight}
+    disabled = [{"name": plugin} for plugin, weight in weights.items() if not weight]
+    # Kubernetes 1.34 refuses DynamicResources at score, where it does not run yet. Every release takes it
+    # here.
+    devices = enabled.pop("DynamicResources", None)
+    plugins: dict[str, Any] = {"multiPoint": {"enabled": [devices]}} if devices else {}
+    plugins["score"] = {"enabled": list(enabled.values()) or None, "disabled": disabled or None}
     if not spec["preemption"]["enabled"]:
         plugins["postFilter"] = {"disabled": [{"name": "DefaultPreemption"}]}
     configs = [
@@ -92,3 +97,8 @@ def _notes(spec: PolicySpec) -> Iterator[str]:
         yield "kube-scheduler has no ReplicaSpread, so a service's replicas may all land on one node"
     if weights.NodePreferAvoidPods:
         yield "kube-scheduler has no NodePreferAvoidPods, so nodes' preferAvoidPods annotations are not read"
+    stated = spec.as_json()
+    for field in sorted(stated.keys() & _OURS_ALONE):
+        yield f"kube-scheduler has nothing like {field}, so it is left out"
+    for field in sorted(stated.keys() & _BEHIND_GATES.keys()):
+        yield f"{field} is left out, since 1.34 refuses it by default. It is {_BEHIND_GATES[field]}"

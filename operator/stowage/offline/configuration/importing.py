@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from stowage.model import durations
 from stowage.model.policy import PolicySpec, Weights
 from stowage.model.schema import problems
 from stowage.offline.configuration import arguments
@@ -51,14 +52,18 @@ def _spec(configuration: Configuration, profile: Profile, running: Running) -> P
         raise Refused(*causes)
     fit = profile.arguments("NodeResourcesFit", arguments.OldFit)
     fields = {
-        "weights": {name: running["score"].get(name, 0) for name in Weights.model_fields}
-        | {"DynamicResources": running["score"].get("DynamicResources", 2)},
+        "weights": {name: running["score"].get(name, 0) for name in Weights.model_fields},
         "ignoredResources": fit.ignored_resources or None,
         "ignoredResourceGroups": fit.ignored_resource_groups or None,
         **profile.arguments("InterPodAffinity", arguments.OldInterPodAffinity).as_json(),
     }
+    if configuration.api_version != arguments.V1:
+        # These versions had no device claims, so the file says nothing of them and the default applies.
+        del fields["weights"]["DynamicResources"]
+    fields["scoringStrategy"], fields["weights"]["NodeResourcesFit"] = _scoring(profile, running["score"])
+    fields["addedAffinity"] = _added_affinity(profile, running)
     if isinstance(configuration, OldConfiguration):
-        fields |= _old_fields(configuration, profile, running, fields["weights"])
+        fields |= _old_fields(configuration, profile, running)
     else:
         fields |= _fields(profile, running)
     try:
@@ -91,24 +96,50 @@ def _unsupported(version: str, running: Running) -> Iterator[str]:
 
 
 def _fields(profile: Profile, running: Running) -> Fields:
-    strategy = profile.arguments("NodeResourcesFit", arguments.Fit).scoring_strategy
     balanced = profile.arguments("NodeResourcesBalancedAllocation", arguments.Resources).resources
     spread = profile.arguments("PodTopologySpread", arguments.Spread)
     volumes = profile.arguments("VolumeBinding", arguments.VolumeBinding)
-    if strategy.type not in OLD_STRATEGIES.values():
-        raise Refused(f"NodeResourcesFit: kube-scheduler has no scoring strategy {strategy.type!r}")
     if any(resource.weight != 1 for resource in balanced):
         raise Refused("NodeResourcesBalancedAllocation: a resource's weight must be 1")
-    if volumes.shape:
-        raise Refused("VolumeBinding: Stowage does not score storage capacity, so it cannot follow a shape")
     return {
-        "scoringStrategy": _strategy(strategy.type, strategy.resources, strategy.requested_to_capacity_ratio),
         "balancedResources": [resource.name for resource in balanced],
-        "addedAffinity": profile.arguments("NodeAffinity", arguments.NodeAffinity).added_affinity,
         "defaultSpreading": _spreading(spread.defaulting_type or "System", spread),
         "preemption": {"enabled": "DefaultPreemption" in running["postFilter"]},
         "volumeBindTimeoutSeconds": volumes.bind_timeout_seconds,
+        "volumeCapacityShape": [point.as_json() for point in volumes.shape or ()] or None,
+        "deviceBindingTimeoutSeconds": _binding_timeout(profile),
     }
+
+
+def _binding_timeout(profile: Profile) -> int | None:
+    stated = profile.arguments("DynamicResources", arguments.DynamicResources).binding_timeout
+    if stated is None:
+        return None
+    try:
+        return durations.seconds(TypeAdapter(durations.Duration).validate_python(stated))
+    except ValidationError as error:
+        raise Refused(*problems(error, "DynamicResources: bindingTimeout")) from None
+
+
+def _scoring(profile: Profile, scorers: dict[str, int]) -> tuple[Fields, int]:
+    """The strategy and its weight. Up to v1beta1, each strategy was a plugin of its own."""
+    enabled = [name for name in ("NodeResourcesFit", *OLD_STRATEGIES) if name in scorers]
+    if len(enabled) > 1:
+        both = " and ".join(enabled)
+        raise Refused(f"{both} all score, and a policy has one strategy; leave only one enabled at score")
+    plugin = enabled[0] if enabled else "NodeResourcesFit"
+    if plugin == "NodeResourcesFit":
+        stated = profile.arguments(plugin, arguments.Fit).scoring_strategy
+        if stated.type not in OLD_STRATEGIES.values():
+            raise Refused(f"NodeResourcesFit: kube-scheduler has no scoring strategy {stated.type!r}")
+        strategy = _strategy(stated.type, stated.resources, stated.requested_to_capacity_ratio)
+    elif plugin == "RequestedToCapacityRatio":
+        ratio = profile.arguments(plugin, arguments.OldRatio)
+        strategy = _strategy(plugin, ratio.resources or arguments.CPU_AND_MEMORY, ratio)
+    else:
+        resources = profile.arguments(plugin, arguments.Resources).resources
+        strategy = _strategy(OLD_STRATEGIES[plugin], resources, None)
+    return strategy, scorers.get(plugin, 0)
 
 
 def _strategy(kind: str, resources: list[arguments.Resource], ratio: arguments.Shape | None) -> Fields:
@@ -131,31 +162,26 @@ def _spreading(kind: str, spread: arguments.OldSpread) -> Fields:
     return {"type": kind, "constraints": constraints if constraints or kind == "List" else None}
 
 
-def _old_fields(old: OldConfiguration, profile: Profile, running: Running, weights: Fields) -> Fields:
+def _old_fields(old: OldConfiguration, profile: Profile, running: Running) -> Fields:
     scorers = running["score"]
-    plugin, *others = [name for name in OLD_STRATEGIES if name in scorers] or ["NodeResourcesLeastAllocated"]
-    if others:
-        both = " and ".join([plugin, *others])
-        raise Refused(f"{both} all score, and a policy has one strategy; leave only one enabled at score")
-    if plugin == "RequestedToCapacityRatio":
-        ratio = profile.arguments(plugin, arguments.OldRatio)
-        strategy = _strategy(plugin, ratio.resources or arguments.CPU_AND_MEMORY, ratio)
-    else:
-        resources = profile.arguments(plugin, arguments.Resources).resources
-        strategy = _strategy(OLD_STRATEGIES[plugin], resources, None)
     spread = profile.arguments("PodTopologySpread", arguments.OldSpread)
     implicit = OLD_SPREADING in scorers and not spread.default_constraints
-    if implicit and scorers[OLD_SPREADING] != weights["PodTopologySpread"]:
+    if implicit and scorers[OLD_SPREADING] != scorers.get("PodTopologySpread", 0):
         raise Refused(f"{OLD_SPREADING} and PodTopologySpread are one scorer now; give them the same weight")
     return {
-        "scoringStrategy": strategy,
-        "weights": weights | {"NodeResourcesFit": scorers.get(plugin, 0)},
         "balancedResources": [resource.name for resource in arguments.CPU_AND_MEMORY],
-        "addedAffinity": _label_affinity(profile.arguments("NodeLabel", arguments.NodeLabel), running),
         "defaultSpreading": _spreading("System" if implicit else "List", spread),
         "preemption": {"enabled": not old.disable_preemption},
         "volumeBindTimeoutSeconds": old.bind_timeout_seconds,
     }
+
+
+def _added_affinity(profile: Profile, running: Running) -> Fields | None:
+    added = profile.arguments("NodeAffinity", arguments.NodeAffinity).added_affinity
+    from_labels = _label_affinity(profile.arguments("NodeLabel", arguments.NodeLabel), running)
+    if added and from_labels:
+        raise Refused("NodeLabel and NodeAffinity both add affinity; state it all in addedAffinity")
+    return from_labels or added
 
 
 def _label_affinity(labels: arguments.NodeLabel, running: Running) -> Fields | None:
@@ -184,6 +210,12 @@ def _requirements(present: list[str] | None, absent: list[str] | None) -> list[F
     ]
 
 
+def _limits_the_search(args: object) -> bool:
+    if isinstance(args, arguments.DynamicResources):
+        return args.filter_timeout != arguments.DynamicResources().filter_timeout
+    return isinstance(args, arguments.Preemption) and args != arguments.Preemption()
+
+
 def _notes(configuration: Configuration, profile: Profile, running: Running) -> Iterator[str]:
     version = configuration.api_version
     enabled = {name for plugins in running.values() for name in plugins}
@@ -192,11 +224,16 @@ def _notes(configuration: Configuration, profile: Profile, running: Running) -> 
             yield f"{config.name} is configured but not enabled, so its arguments have no effect"
         elif config.name not in arguments.TYPES[version]:
             yield f"{config.name} takes no arguments, so those given have no effect"
-        elif config.args not in (arguments.Preemption(), arguments.DynamicResources()) and config.name in (
-            "DefaultPreemption",
-            "DynamicResources",
-        ):
-            yield f"the arguments of {config.name} bound kube-scheduler's own search, and are left out"
+        elif _limits_the_search(config.args):
+            yield f"the arguments of {config.name} that bound kube-scheduler's own search are left out"
+    if gang_plugins := [name for name in points.GANG_PLUGINS if name in enabled]:
+        yield f"Stowage places gangs by its own rules, in place of {', '.join(gang_plugins)}"
+    fit = profile.arguments("NodeResourcesFit", arguments.Fit)
+    if (
+        "NodeResourcesFit" not in running["score"]
+        and fit.scoring_strategy != arguments.Fit().scoring_strategy
+    ):
+        yield "NodeResourcesFit is not enabled at score, so its scoringStrategy has no effect"
     disabled = {p.name for given in (profile.plugins or {}).values() if given for p in given.disabled or ()}
     for name in sorted(disabled - points.known(version) - {"*"}):
         yield f"{name} is not a default plugin of this version, so disabling it has no effect"
