@@ -136,8 +136,8 @@ class Run:
         elif isinstance(effect, Unplaced):
             self._reasons[effect.pod.key] = effect.message
         elif isinstance(effect, Note) and effect.reason == "Preempted" and effect.related:
-            if effect.pod.key not in self._engine.pending:
-                self._evicted[effect.pod.key] = Eviction(effect.pod.node_name, effect.related.key)
+            if isinstance(effect.about, Pod) and effect.about.key not in self._engine.pending:
+                self._evicted[effect.about.key] = Eviction(effect.about.node_name, effect.related.key)
         elif isinstance(effect, Fault):
             cause = f"internal error ({type(effect.error).__name__})"
             self._scenario.inventory.add_problem(f"{effect.subject()}: {cause}")
