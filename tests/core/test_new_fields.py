@@ -14,7 +14,7 @@ from testbed import node, pod
 
 FIXED_BY_UID = {"key", "uid", "namespace", "scheduler_name", "priority", "priority_class", "may_preempt"}
 FIXED_BY_UID |= {"uses_host_path", "ends"}
-NO_FILTER_READS = {"preempted", "finished", "start_time", "protected_by", "ready", "phase"}
+NO_FILTER_READS = {"preempted", "finished", "start_time", "protected_by", "ready", "phase", "move"}
 NO_FILTER_READS |= {"resource_version", "nominated_node", "not_scheduled", "spares_other_schedulers"}
 OF_A_PLACED_POD = {"node_name", "terminating"}
 FOLLOW_FROM_OTHERS = {"problem"}
