@@ -147,3 +147,8 @@ def test_an_alias_reaches_across_a_long_list(monkeypatch):
     monkeypatch.setattr(yaml_text, "_PIECE", 20)
     text = "kind: List\nitems:\n- &first {kind: A}\n" + "- kind: B\n" * 50 + "- *first\n"
     assert list(documents.parse(text.encode(), "f"))[-1].kind == "A"
+
+
+def test_a_kind_with_spaces_around_it_is_not_passed_over(explain):
+    result = explain.run([node("a"), node("b") | {"kind": " Node "}], status=1)
+    assert "only kind Node of apiVersion v1 is read" in result.stderr

@@ -100,6 +100,9 @@ BAD = {
     "cut short": (b'{"kind": "List", "items": [{"kind', "cut short"),
     "syntax": (b"kind: A\nx: [1\ny: 2", "line 3"),
     "kubectl's table": (b"NAME STATUS\na Ready\n", "plain text, such as a table"),
+    "tab": (b"kind: A\nx:\n\ty: 1\n", "Line 3 is indented with a tab"),
+    "no-break space": ("apiVersion:\xa0v1\nkind: A\n".encode(), "Line 1 has a no-break space"),
+    "fence": (b"```yaml\nkind: A\n```\n", "Line 1 is a Markdown fence"),
     "no kind": (
         b"kind: List\nitems: [{kind: A}, {metadata: {name: b}}]",
         "document 1, item 2 (b) has no `kind`",

@@ -261,7 +261,7 @@ def _readers(name: str, api_version: str) -> list[Kind[Record]]:
 @lru_cache(256)
 def _meant(kind: str) -> str | None:
     """The kind that this is, or is a slip of the keyboard away from."""
-    near = get_close_matches(normalize("NFKC", kind[:80]).lower(), _SPELLINGS, 1, 0.85)
+    near = get_close_matches(normalize("NFKC", kind[:80]).strip().lower(), _SPELLINGS, 1, 0.85)
     return _SPELLINGS[near[0]] if near else None
 
 

@@ -18,6 +18,12 @@ _STRINGS = re.compile(
 )
 """Before a bare word that is a string to kubectl, and to YAML 1.1 a reserved word, a number or a date."""
 
+_UNSEEN_CAUSES = {
+    r"^ *\t": "is indented with a tab, and YAML allows only spaces",
+    "\N{NO-BREAK SPACE}": "has a no-break space; type an ordinary one in its place",
+    r"^```": "is a Markdown fence; delete it",
+}
+
 _PIECE = 2**18
 """About how many bytes are parsed at once."""
 _Span = tuple[int, int]
@@ -96,7 +102,7 @@ def _documents(data: bytes | bytearray) -> list[Any]:
     try:
         documents = [document for document in ryaml.loads_all(text) if document is not None]
     except ryaml.InvalidYamlError as error:
-        raise _invalid(error) from None
+        raise ValueError(f"{_invalid(error)}{_unseen_cause(text, str(error))}") from None
     except (ValueError, LookupError, AttributeError):  # From converting a value, which the message quotes.
         raise ValueError("holds a value that is marked as a number, date or boolean and is none") from None
     if text.count("\nkind:") + text.startswith("kind:") > len(documents):
@@ -121,6 +127,17 @@ def _invalid(error: Exception) -> ValueError:
     advice = r"\1; quote any value that starts with *, & or !"
     without_values = re.sub(r"""(alias|anchor|tag) ['"].*""", advice, message)
     return ValueError(f"not valid JSON or YAML: {without_values}")
+
+
+def _unseen_cause(text: str, message: str) -> str:
+    """Text that is pasted from a page or a chat often has a fault that cannot be seen in an editor."""
+    numbers = [int(number) for number in re.findall(r"line (\d+)", message)] or [1]
+    first, last = max(min(numbers) - 1, 1), max(numbers)
+    for number, line in enumerate(text.split("\n", last)[first - 1 : last], first):
+        for pattern, cause in _UNSEEN_CAUSES.items():
+            if re.search(pattern, line):
+                return f". Line {number} {cause}"
+    return ""
 
 
 def _uses_aliases(data: bytes | bytearray) -> bool:
