@@ -5,16 +5,18 @@ from collections import Counter
 import click
 
 from tests.simulation.history import Broken, History
+from tests.simulation.shared_history import SharedHistory
 
 
 @click.command()
 @click.argument("first", type=int)
 @click.argument("count", type=int)
-def main(first, count):
+@click.option("--shared", is_flag=True, help="Another scheduler keeps pods waiting.")
+def main(first, count, shared):
     seen = Counter()
     for seed in range(first, first + count):
         try:
-            seen += History(seed).run()
+            seen += (SharedHistory if shared else History)(seed).run()
         except Broken as broken:
             seen["failures"] += 1
             click.echo(f"seed {seed}: {broken}")

@@ -210,7 +210,7 @@ class History:
                 if effect.subresource == "binding":
                     self._check_choice(effect.body["metadata"]["name"], effect.body["target"]["name"], before)
 
-    def _calm_down(self):
+    def _calm_down(self, until=MAX_WAIT):
         """Nothing more goes wrong. Time stops short of the timed retry, which would hide a lost wake-up."""
         leader = self.leader
         for _ in range(5000):
@@ -232,7 +232,7 @@ class History:
                 chore()
             elif (due := leader.engine.next_due(self.now)) != self.now and self._strays:
                 self._land_stray()  # Late, when its room has most likely been given away.
-            elif due is not None and due < MAX_WAIT:
+            elif due is not None and due < until:
                 self.now = due
                 self._decide()
             else:
