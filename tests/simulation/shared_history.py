@@ -27,6 +27,8 @@ class SharedHistory(History):
         for _ in range(self._rng.randint(4, 10)):
             self._add_their_pod()
         self._their_turn()
+        if self._rng.random() < 0.2:
+            self._toggle_taint({"key": rules.HOLD, "value": "waiting-pod", "effect": "NoSchedule"})
 
     def run(self):
         super().run()
@@ -59,8 +61,16 @@ class SharedHistory(History):
             elif "status" not in pod:
                 self.server.patch(pod, {"status": {"conditions": [_REFUSED]}})
 
+    def _toggle_taint(self, taint):
+        """Somebody else adds the taint to a node, or takes it off."""
+        if node := self.server.objects["Node"].get(self._rng.choice(list(NODES))):
+            taints = node["spec"].get("taints", [])
+            others = [each for each in taints if each["key"] != taint["key"]]
+            self.server.patch(node, {"spec": {"taints": others + [taint] * (others == taints) or None}})
+
     def _chore(self):
         super()._chore()
+        self._toggle_taint({"key": "spot", "effect": "PreferNoSchedule"})
         if len(self._pending("rival")) < 2:
             self._add_their_pod()
         if self._rng.random() < 0.7:

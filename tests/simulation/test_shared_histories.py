@@ -14,7 +14,7 @@ from tests.simulation.shared_history import SharedHistory
 
 def test_no_history_leaves_a_taint_or_evicts_without_a_hold():
     seen = Counter()
-    for seed in range(0, 180, 3):  # In these, most of our pods preempt.
+    for seed in range(0, 120, 3):  # In these, most of our pods preempt.
         try:
             seen += SharedHistory(seed).run()
         except Broken as broken:

@@ -15,14 +15,14 @@ from stowage.plugins.base import Filter, Reason, Refusal
 from stowage.plugins.counting import POD_MOVES, Matching
 from stowage.plugins.pod_topology_spread import Count, PodTopologySpread, skewed_rows
 from stowage.plugins.view import View
-from stowage.state.arrays import Ints, Mask
+from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
+from stowage.state.overlay import Overlay
 
 PLACE_KEPT = Reason(
     "node(s) would break the topology spread constraints of a nominated pod",
     Change.NODE | Change.WORKLOAD | POD_MOVES,
-    curable=True,
 )
 
 
@@ -39,34 +39,44 @@ class NomineeSpreading(Filter):
         return True
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
+        nominations = self._cluster.nominations.by_pod
+        own = nominations.get(pod.key)
+        # A pod that is nominated already has its victims. A search only confirms its node, and begins by
+        # taking off all lower pods, which will in fact stay.
+        removed = None if own else view.removed
         for group in self._nominees.groups.values() if view.promised else ():
-            nominee = self._cluster.nominations.by_pod[next(iter(group))].pod
+            nominee = nominations[next(iter(group))].pod
             if nominee.priority < pod.priority or nominee.namespace != pod.namespace:
                 continue
             rows = [row for key, row in group.items() if key != pod.key]
             defaults = self._nominees.defaults.get(nominee.scheduler_name, ())
             for count in self._spreading.hard_counts(nominee, defaults) if rows else ():
-                measure = Matching(self._cluster.pods.census, count.match)
-                removed = view.removed.total(measure) if view.removed else None
-                if measure(pod) or (removed is not None and removed.any()):
-                    change = np.full(len(view.open), measure(pod)) + (0 if removed is None else removed)
-                    # The search for victims begins by taking all lower pods off a node. For a pod that is
-                    # nominated already, it only confirms the node, and those pods will stay.
-                    if pod.key in self._cluster.nominations.by_pod:
-                        change = change.clip(0)
-                    yield Refusal(
-                        PLACE_KEPT, self._spoiling(count, rows, change, view.our_preemptors(measure))
-                    )
+                spoiling = self._spoiling(count, rows, pod, view, removed)
+                if spoiling is not None:
+                    if own and nominee.priority == pod.priority:
+                        spoiling[own.row] = False  # Whichever was nominated later has allowed for the other.
+                    yield Refusal(PLACE_KEPT, spoiling)
 
-    def _spoiling(self, count: Count, nominated: list[int], change: Ints, coming: Ints | None) -> Mask:
-        """The rows on which this change in the selected pods would leave a nominee's domain too far ahead."""
-        layout, spread = count.layout, count.spread
-        totals = layout.adding(layout.totals(self._cluster.pods.census.count(count.match)), coming)
+    def _spoiling(
+        self, count: Count, nominated: list[int], pod: Pod, view: View, removed: Overlay | None
+    ) -> Mask | None:
+        """The rows on which the pod or its victims would leave a nominee's domain too far ahead.
+
+        Victims never count in the pod's favour: the place comes free by itself, which is worth no eviction.
+        """
+        census, layout, spread = self._cluster.pods.census, count.layout, count.spread
+        measure = Matching(census, count.match)
+        joins, leaving = measure(pod), removed.total(measure) if removed else None
+        if not joins and (leaving is None or not leaving.any()):
+            return None
+        totals = layout.adding(layout.totals(census.count(count.match)), view.our_preemptors(measure))
         domains = layout.domain.take(nominated)
-        too_full = np.isin(layout.domain, domains) & (change > 0)
-        too_full &= skewed_rows(layout, totals, change, spread.max_skew, spread.min_domains)
-        too_empty = (change < 0) & (
-            totals.take(layout.domain) + change < totals[domains].max() - spread.max_skew
+        spoiling = np.isin(layout.domain, domains) & bool(joins)
+        spoiling &= skewed_rows(
+            layout, totals, np.ones_like(layout.domain), spread.max_skew, spread.min_domains
         )
-        spoiling: Mask = (too_full | too_empty) & (layout.counted_in < layout.size)
+        if leaving is not None:
+            after = totals.take(layout.domain) + leaving + joins
+            spoiling |= (leaving + joins < 0) & (after < totals[domains].max() - spread.max_skew)
+        spoiling &= layout.counted_in < layout.size
         return spoiling
