@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks import clusters
 from testbed import node, pod, policy
-from tests.offline.manifests import GPU, owned
+from tests.offline.manifests import GPU, devices, owned, served, thing
 from tests.planning.builders import anchor, budget, nodes, service
 
 TYPE, POOL = "node.kubernetes.io/instance-type", "karpenter.sh/nodepool"
@@ -137,6 +137,33 @@ def test_blockers_are_ranked_by_what_they_cost(plan):
     assert (first["object"], first["nodes"]) == ("PodDisruptionBudget default/db", ["a", "b", "c"])
     assert (first["monthlyCost"], second["monthlyCost"]) == (840.96, 280.32)
     assert "holds 3 nodes  PodDisruptionBudget default/db allows no disruption." in plan.run(objects).stdout
+
+
+def test_devices_from_claims_are_gathered(plan, tmp_path):
+    def holding(name, home):
+        *owners, replica = service(
+            name, home, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
+        )
+        replica["status"]["resourceClaimStatuses"] = [{"name": "gpu", "resourceClaimName": name}]
+        result = {"request": "one", "driver": "gpu.example.com", "pool": home, "device": "gpu-0"}
+        on_home = {
+            "nodeSelectorTerms": [
+                {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [home]}]}
+            ]
+        }
+        status = {
+            "allocation": {"devices": {"results": [result]}, "nodeSelector": on_home},
+            "reservedFor": [{"resource": "pods", "name": f"{name}-0", "uid": f"uid-{name}-0"}],
+        }
+        held = thing(
+            "ResourceClaim", name, "resource.k8s.io/v1", spec=template["spec"]["spec"], status=status
+        )
+        return [*owners, served(replica), owned(held, "Pod", f"{name}-0")]
+
+    device_class, template, _ = devices("a", 2)
+    objects = [*nodes("abc"), device_class, template, *(devices(name, 2)[2] for name in "abc")]
+    objects += [each for name in "abc" for each in holding(f"model-{name}", name)]
+    assert len(plan.json(objects, "--html", str(tmp_path / "plan.html"))["freed"]) == 1
 
 
 def test_pods_of_other_schedulers_move_and_are_counted(plan):

@@ -4,10 +4,11 @@ import pytest
 
 from stowage.engine.planning.plan import Options
 from stowage.engine.planning.planner import find_plan
+from stowage.engine.planning.simulation import Simulation
 from stowage.engine.planning.validation import validate
 from testbed import node, pod
 from tests.core.rig import Rig
-from tests.offline.manifests import GPU, ZONE, meta
+from tests.offline.manifests import GPU, ZONE, claim, meta, mounting, volume
 from tests.planning.builders import (
     HOSTNAME,
     POLICIES,
@@ -118,6 +119,54 @@ def test_a_pod_is_not_taken_from_one_that_must_be_near_it():
     near = pod("app", "8", nodeName="b", **required("podAffinity", "cache", ZONE))
     objects = [*nodes("a", zone="1"), *nodes("bc", zone="2"), anchor("a"), near, *service("cache", "c")]
     assert "requires it nearby" in plan_of(Rig(*objects)).blocked["c"][0].message
+
+
+def test_a_pod_goes_to_another_architecture_only_if_it_is_known_to_run_there():
+    arch = "kubernetes.io/arch"
+    objects = [
+        *(node(name, labels={arch: "arm64"}) for name in "ab"),
+        node("x", labels={arch: "amd64"}),
+        anchor("a"),
+    ]
+    assert "kubernetes.io/arch" in plan_of(Rig(*objects, *singles("x"))).blocked["x"][0].message
+    assert targets(plan_of(Rig(*objects, anchor("b"), *service("web", "xb")))) == {"web-0": "a"}
+    term = {"matchExpressions": [{"key": arch, "operator": "In", "values": ["amd64", "arm64"]}]}
+    either = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    assert targets(plan_of(Rig(*objects, *singles("x", affinity={"nodeAffinity": either})))) == {"s0-0": "a"}
+
+
+def test_a_pod_moves_within_the_zone_of_its_volume():
+    bound = {"namespace": "default", "annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+    disk = meta(claim("data", volumeName="data"), **bound), volume("data", ZONE, "2")
+    *owners, first, second = service("db", "ac", kind="StatefulSet")
+    second["spec"]["volumes"] = mounting("data")
+    objects = [*nodes("a", zone="1"), *nodes("bc", zone="2"), *nodes("d", zone="3"), *map(anchor, "abd")]
+    (move,) = plan_of(Rig(*objects, *disk, *owners, first, second)).moves
+    assert (move.target, move.method) == ("b", "evict")
+
+
+def test_a_freed_node_that_a_pending_pod_would_take_is_reported():
+    objects = [
+        *nodes("ab", resources={GPU: 8}),
+        *singles("aab", resources={GPU: 1}),
+        pod("train", resources={GPU: 8}),
+    ]
+    assert plan_of(Rig(*objects)).awaited == {"default/train": "b"}
+    assert plan_of(Rig(*objects, node("spare", resources={GPU: 8}, cpu="99"))).awaited == {}
+
+
+def test_a_workload_that_is_too_costly_to_judge_stays_and_the_rest_moves(monkeypatch):
+    rig, real = Rig(*nodes("abcd"), anchor("a"), *service("costly", "bc"), *singles("d")), Simulation.remove
+
+    def remove(self, pod, profile, among):
+        feasible = real(self, pod, profile, among)
+        self._cluster.work.spend(1e6 * pod.name.startswith("costly"), "its terms")
+        return feasible
+
+    monkeypatch.setattr(Simulation, "remove", remove)
+    plan = plan_of(rig)
+    assert targets(plan).keys() == {"s0-0"}
+    assert "unreadable" in reasons(plan, "b") + reasons(plan, "c")
 
 
 def test_a_pending_pod_comes_before_a_move():

@@ -122,7 +122,8 @@ class Savings:
         states = [("Today", figures_of(self.cluster))]
         profiles = {name: Profile(name, spec, self.cluster) for name, spec in self.options.policies.items()}
         with Transaction(self.cluster) as transaction:
-            for pod, _, target, _ in self.plan.moves:
+            for move in self.plan.moves:
+                pod, target = move.pod, move.target
                 transaction.remove(pod)
                 transaction.place(
                     replacement_of(pod), profiles[pod.scheduler_name], self.cluster.nodes.rows[target]

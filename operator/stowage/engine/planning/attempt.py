@@ -1,15 +1,19 @@
 """One attempt at a plan: with a set of nodes to keep, try to empty each of the others in turn."""
 
 from collections.abc import Generator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from stowage.engine.effort import TooCostly
 from stowage.engine.planning.candidates import Candidate
+from stowage.engine.planning.movability import workload_name
 from stowage.engine.planning.plan import Blocker, Drain, Move, Options
-from stowage.engine.planning.simulation import Simulation, replacement_of
+from stowage.engine.planning.simulation import Simulation, in_turns, replacement_of
 from stowage.engine.planning.targets import Targets, is_accelerator
 from stowage.engine.transaction import Transaction
+from stowage.model.meta import Owner
 from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Floats, Mask
@@ -33,6 +37,8 @@ class Setting(NamedTuple):
     """The rows that may receive pods."""
     candidates: list[Candidate]
     """In the order in which they are tried: those with the fewest pods for their cost come first."""
+    too_costly: dict[tuple[str, Owner | None], Blocker]
+    """By namespace and controller."""
 
 
 class Attempt:
@@ -99,21 +105,40 @@ class Attempt:
         setting, slots = self._setting, self._cluster.nodes.slots
         source, cost = slots[candidate.row].name, float(setting.hourly[candidate.row])
         moves, starts, spent = [], [], 0.0
-        for pod, method in candidate.pods:
-            yield
-            profile, savepoint = setting.profiles[pod.scheduler_name], self._transaction.savepoint()
+        for pod in candidate.pods:
             among = self._open & (self._in_use | (setting.hourly <= MOST_TO_START * cost - spent))
-            row = self._choose(pod, profile, self._simulation.remove(pod, profile, among))
-            if row is None:
-                self._transaction.rollback(savepoint)
-                return self._simulation.why_not(pod, profile, among)
-            self._simulation.place(pod, profile, row)
-            moves.append(Move(pod, source, slots[row].name, method))
+            row = yield from self._move_in_turns(pod, among)
+            if isinstance(row, Blocker):
+                return row
+            moves.append(Move(pod, source, slots[row].name, candidate.methods[pod.key]))
             if not self._in_use[row]:
                 starts.append(slots[row].name)
                 spent += float(setting.hourly[row])
             self._kept[row] = self._in_use[row] = True
         return self._lack_of_headroom(candidate) or Drain(source, cost - spent, tuple(moves), tuple(starts))
+
+    def _move_in_turns(self, pod: Pod, among: Mask) -> Generator[None, None, int | Blocker]:
+        """A workload whose rules are too costly to judge is paid for once, and not for each of its pods."""
+        too_costly, workload = self._setting.too_costly, (pod.namespace, pod.controller)
+        if workload not in too_costly:
+            try:
+                return (
+                    yield from in_turns(self._cluster, self._transaction, partial(self._move, pod, among))
+                )
+            except TooCostly as error:
+                message = f"has pods that Stowage cannot evaluate: {error}"
+                too_costly[workload] = Blocker("unreadable", workload_name(self._cluster, pod), message)
+        return too_costly[workload]
+
+    def _move(self, pod: Pod, among: Mask) -> int | Blocker:
+        """Move the pod to one of these rows, and return that row."""
+        profile, savepoint = self._setting.profiles[pod.scheduler_name], self._transaction.savepoint()
+        row = self._choose(pod, profile, self._simulation.remove(pod, profile, among))
+        if row is None:
+            self._transaction.rollback(savepoint)
+            return self._simulation.why_not(pod, profile, among)
+        self._simulation.place(pod, profile, row)
+        return row
 
     def _choose(self, pod: Pod, profile: Profile, feasible: Mask) -> int | None:
         """A node that is kept; failing that, the candidate that would be tried last; then an empty node."""

@@ -20,7 +20,9 @@ _ZONE_BONUS = 0.1
 
 class Candidate(NamedTuple):
     row: int
-    pods: list[tuple[Pod, Method]]
+    pods: list[Pod]
+    methods: dict[str, Method]
+    """By the pod's key."""
 
 
 def examine(cluster: Cluster, options: Options, node: Node) -> Candidate | list[Blocker]:
@@ -32,14 +34,15 @@ def examine(cluster: Cluster, options: Options, node: Node) -> Candidate | list[
         return [Blocker("not-selected", "", "is not among the nodes to empty")]
     if not options.prices.of_node(node).hourly:
         return [Blocker("no-cost", "", "costs nothing")]
-    pods, blockers = [], []
+    candidate, blockers = Candidate(row, [], {}), []
     for pod in filter(must_move, cluster.nodes.slots[row].pods.values()):
         method = _how_to_move(cluster, options, pod)
         if isinstance(method, Blocker):
             blockers.append(method)
         else:
-            pods.append((pod, method))
-    return sorted({each[:2]: each for each in blockers}.values()) if blockers else Candidate(row, pods)
+            candidate.pods.append(pod)
+            candidate.methods[pod.key] = method
+    return sorted({each[:2]: each for each in blockers}.values()) if blockers else candidate
 
 
 def _how_to_move(cluster: Cluster, options: Options, pod: Pod) -> Method | Blocker:
@@ -73,7 +76,7 @@ class Workload:
 
     def add(self, candidate: Candidate) -> None:
         on_node: Counter[str] = Counter()
-        for pod, _ in candidate.pods:
+        for pod in candidate.pods:
             requests = self._cluster.supply.with_devices(pod, pod.demand.requests)
             self._group(pod, requests).requests.update(requests)
             on_node.update(requests)

@@ -4,12 +4,16 @@ Both are written into the planner's copy of the cluster, as pods that are alread
 """
 
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
+from stowage.engine.effort import TooCostly
 from stowage.engine.planning.movability import must_move
 from stowage.engine.planning.plan import Move
+from stowage.engine.planning.simulation import in_turns
 from stowage.engine.planning.snapshot import in_slices
 from stowage.engine.transaction import Transaction
 from stowage.model.pod import Pod
@@ -33,33 +37,39 @@ def make_moves_under_way(cluster: Cluster, moves: Sequence[Move]) -> Generator[N
 
 
 def keep_room_for_pending_pods(
-    cluster: Cluster, profiles: Mapping[str, Profile], receivers: Mask
-) -> Generator[None, None, None]:
-    """Give each pending pod that fits a node in use some room there, so that no saving is claimed from it.
+    cluster: Cluster, profiles: Mapping[str, Profile], among: Mask
+) -> Generator[None, None, dict[str, str]]:
+    """Give each pending pod that fits one of these rows some room there. Returns each such pod's node.
 
     It gets its nominated node or else the one with the most pods, which is the likeliest to stay anyway.
     """
-    stock = Profile("", DEFAULT_SPEC, cluster)
-    in_use = receivers & cluster.replicas.in_use()
+    stock, transaction = Profile("", DEFAULT_SPEC, cluster), Transaction(cluster, among)
     refused: set[object] = set()
-    with Transaction(cluster) as transaction:
-        for some in in_slices(cluster.pending.values()):
-            yield
-            for pod in some:
-                needs = id(pod.demand), pod.rules, pod.labels, pod.volumes, pod.claims
-                if pod.gates or pod.problem or not must_move(pod) or needs in refused:
-                    continue
-                yield
-                profile = profiles.get(pod.scheduler_name, stock)
-                rows = np.flatnonzero(transaction.feasible(pod, profile, in_use))
-                if not len(rows):
-                    refused.add(needs)
-                    continue
-                nominated = rows == cluster.nodes.rows.get(pod.nominated_node)
-                pods = cluster.nodes.resource("pods").requested.take(rows)
-                best = nominated.argmax() if nominated.any() else pods.argmax()
-                transaction.place(_only_its_room(pod), profile, int(rows[best]))
-        transaction.commit()
+    homes: dict[str, str] = {}
+    for some in in_slices(cluster.pending.values()):
+        yield
+        for pod in some:
+            needs = id(pod.demand), pod.rules, pod.controller or pod.labels, pod.volumes, pod.claims
+            if pod.gates or not must_move(pod) or pod.key in cluster.pods.placed or needs in refused:
+                continue
+            work = partial(_keep_room, cluster, transaction, pod, profiles.get(pod.scheduler_name, stock))
+            with suppress(TooCostly):
+                if node := (yield from in_turns(cluster, transaction, work)):
+                    homes[pod.key] = node
+            if pod.key not in homes:
+                refused.add(needs)
+            transaction.commit()
+    return homes
+
+
+def _keep_room(cluster: Cluster, transaction: Transaction, pod: Pod, profile: Profile) -> str | None:
+    rows = np.flatnonzero(transaction.feasible(pod, profile))
+    if not len(rows):
+        return None
+    nominated = rows == cluster.nodes.rows.get(pod.nominated_node)
+    pods = cluster.nodes.resource("pods").requested.take(rows)
+    best = nominated.argmax() if nominated.any() else pods.argmax()
+    return transaction.place(_only_its_room(pod), profile, int(rows[best])).node
 
 
 def _only_its_room(pod: Pod) -> Pod:

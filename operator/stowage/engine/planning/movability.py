@@ -119,7 +119,8 @@ def _why_no_surge(cluster: Cluster, pod: Pod) -> str:
     """Why the pod's replacement cannot run beside it. Empty if it can."""
     deployment = cluster.workloads.deployment(pod)
     if deployment is None:
-        return "no Deployment is known to own it"
+        stateful = pod.controller and pod.controller.kind == "StatefulSet"
+        return "the new pod needs the old one's name" if stateful else "no Deployment is known to own it"
     if not deployment.surges:
         return "its strategy allows no surge"
     for volume in pod.volumes:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+import msgspec
+
 from stowage.model.cost import PriceList
 from stowage.model.node import Node
 from stowage.model.pod import Pod
@@ -18,7 +20,9 @@ class Method(StrEnum):
     """The old pod is evicted first, while another replica is Ready."""
 
 
-class Move(NamedTuple):
+class Move(msgspec.Struct, frozen=True, gc=False):
+    """A plan may have tens of thousands, which the garbage collector need not walk."""
+
     pod: Pod
     source: str
     target: str
@@ -87,9 +91,11 @@ class Plan:
     blocked: dict[str, list[Blocker]]
     """For each node in use that stays, why."""
     hourly: dict[str, float]
-    """What each node costs that is in use today, or that the plan starts."""
+    """What each node costs."""
     cost: float
     """What the nodes that are in use today cost for an hour."""
+    awaited: dict[str, str] = field(default_factory=dict)
+    """The pending pods that would take a freed node, each with that node, which is then not removed."""
 
     @property
     def saving(self) -> float:

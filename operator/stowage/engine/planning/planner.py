@@ -15,8 +15,8 @@ from stowage.engine.planning import snapshot
 from stowage.engine.planning.attempt import MOST_TO_START, RECEIVES, Attempt, Setting
 from stowage.engine.planning.candidates import Candidate, Workload, choose_nodes_to_keep, examine
 from stowage.engine.planning.commitments import keep_room_for_pending_pods, make_moves_under_way
-from stowage.engine.planning.movability import can_receive
-from stowage.engine.planning.plan import Blocker, Options, Plan
+from stowage.engine.planning.movability import can_receive, must_move
+from stowage.engine.planning.plan import Blocker, Drain, Options, Plan
 from stowage.engine.planning.targets import Targets
 from stowage.engine.transaction import Transaction
 from stowage.plugins.profile import Profile
@@ -59,15 +59,36 @@ def find_plan(cluster: Cluster, options: Options) -> Generator[float, None, Plan
     survey = _Survey(copy, options)
     yield from _reporting(survey.take(), _SHARE_BEFORE_SEARCH / 2)
     best = yield from _search(survey)
+    awaited = yield from _reporting(_awaited(survey, best.drains if best else []), 1.0)
     names = [slot.name for slot in copy.nodes.slots]
     blocked = {row: [blocker] for row, blocker in (best.blocked.items() if best else ())} | survey.blocked
     in_use = np.flatnonzero(survey.in_use).tolist()
-    return Plan(
+    plan = Plan(
         drains=best.drains if best else [],
         blocked=dict(sorted((names[row], blocked[row]) for row in in_use if row in blocked)),
         hourly={names[row]: float(survey.hourly[row]) for row in np.flatnonzero(copy.nodes.present)},
         cost=float(survey.hourly[survey.in_use].sum()),
+        awaited=awaited,
     )
+    yield from _reporting(snapshot.discard(copy), 1.0)
+    return plan
+
+
+def _awaited(survey: "_Survey", drains: list[Drain]) -> Generator[None, None, dict[str, str]]:
+    """The pending pods that would fit a freed node, and that no node which is empty today has room for."""
+    cluster = survey.cluster
+    if not drains or not cluster.pending:
+        return {}
+    for drain in drains:  # The copy holds the last attempt's moves, which may not be the best one's.
+        yield
+        for pod in list(filter(must_move, cluster.nodes.slots[cluster.nodes.rows[drain.node]].pods.values())):
+            cluster.pods.drop(pod.key)
+    freed = cluster.matching.named(tuple(drain.node for drain in drains))
+    started = cluster.matching.named(tuple(node for drain in drains for node in drain.starts))
+    yield from keep_room_for_pending_pods(
+        cluster, survey.profiles, survey.receivers & ~survey.in_use & ~started
+    )
+    return (yield from keep_room_for_pending_pods(cluster, survey.profiles, survey.receivers & freed))
 
 
 def _reporting(steps: Generator[None, None, T], progress: float) -> Generator[float, None, T]:
@@ -105,7 +126,7 @@ class _Survey:
                 self.receivers[row] = can_receive(node) and options.may_receive(node)
         sources, targets = yield from make_moves_under_way(cluster, options.under_way)
         self.receivers &= ~sources
-        yield from keep_room_for_pending_pods(cluster, self.profiles, self.receivers)
+        yield from keep_room_for_pending_pods(cluster, self.profiles, self.receivers & self.in_use)
         in_use = cluster.replicas.in_use()
         for row, node in nodes:
             if in_use[row]:
@@ -121,10 +142,17 @@ class _Survey:
         targets, slots = Targets(self.cluster, self.workload.requests), self.cluster.nodes.slots
         for candidate in self.candidates:
             yield
-            candidate.pods.sort(key=lambda each: targets.difficulty(each[0]))
+            candidate.pods.sort(key=targets.difficulty)
         self.candidates.sort(key=lambda it: (len(it.pods) / self.hourly[it.row], slots[it.row].name))
         return Setting(
-            self.cluster, self.options, self.profiles, targets, self.hourly, self.receivers, self.candidates
+            self.cluster,
+            self.options,
+            self.profiles,
+            targets,
+            self.hourly,
+            self.receivers,
+            self.candidates,
+            {},
         )
 
     def nodes_to_keep(self, guess: _Guess, lots: np.random.Generator) -> Generator[None, None, Mask]:

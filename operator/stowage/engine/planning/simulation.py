@@ -4,10 +4,12 @@ A replacement is scheduled while the old pod still holds its place, and then run
 must pass the filters both with and without the old pod.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from stowage.engine.effort import SHORT_TURN, Effort
 from stowage.engine.planning.movability import workload_name
 from stowage.engine.planning.plan import Blocker
 from stowage.engine.planning.spreading import restrictions
@@ -16,6 +18,9 @@ from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
+from stowage.state.work import TurnOver
+
+T = TypeVar("T")
 
 
 def replacement_of(pod: Pod) -> Pod:
@@ -34,6 +39,17 @@ def _looks_at_other_pods(pod: Pod, profile: Profile) -> bool:
     return bool(rules.affinity or rules.anti_affinity or rules.spreading) or any(
         each.when_unsatisfiable == "DoNotSchedule" for each in implied
     )
+
+
+def in_turns(cluster: Cluster, transaction: Transaction, work: Callable[[], T]) -> Generator[None, None, T]:
+    """Do one pod's work, with pauses if its rules are costly to judge. Raises `TooCostly`."""
+    effort, savepoint = Effort(cluster), transaction.savepoint()
+    while True:
+        yield
+        try:
+            return effort.take_turn(work, SHORT_TURN)
+        except TurnOver:
+            transaction.rollback(savepoint)
 
 
 class Simulation:

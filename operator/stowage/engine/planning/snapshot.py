@@ -44,3 +44,16 @@ def copy_of(cluster: Cluster) -> Generator[None, None, Cluster]:
             pending.pop(pod.key, None)  # It is being bound.
     copy.pending.update(pending)
     return copy
+
+
+def discard(copy: Cluster) -> Generator[None, None, None]:
+    """Free most of a copy in slices. The garbage collector would free it in one long pause, and late."""
+    for keys in in_slices(list(copy.pods.placed)):
+        yield
+        for key in keys:
+            copy.pods.drop(key)
+    for store in copy.stores.values():
+        for keys in in_slices(list(store) if isinstance(store, Table) else ()):
+            yield
+            for key in keys:
+                store.drop(key)

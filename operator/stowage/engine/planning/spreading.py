@@ -1,7 +1,8 @@
 """What a move must keep that no filter checks.
 
 The filters ask whether a new pod may join a node. A move also takes a pod away, and that can unbalance a hard
-spreading constraint, leave a service in one zone, or part a pod from one that must be near it.
+spreading constraint, leave a service in one zone, or part a pod from one that must be near it. Nor
+do they know which processors its image was built for.
 """
 
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from stowage.state.arrays import Mask
 from stowage.state.census import Match
 from stowage.state.cluster import Cluster
 
+_PLATFORM_LABELS = ("kubernetes.io/arch", "kubernetes.io/os")
+
 Restriction = tuple[str, Mask]
 """What is being kept, as words, and the rows that keep it."""
 
@@ -27,6 +30,7 @@ def restrictions(cluster: Cluster, profile: Profile, pod: Pod) -> Iterator[Restr
         if isinstance(plugin, PodTopologySpread):
             for key in plugin.keys_skewed_by_leaving(pod, row):
                 yield "its topology spread constraints would no longer hold", _same_domain(cluster, key, row)
+    yield from _of_platform(cluster, pod, row)
     yield from _of_replicas(cluster, pod, row)
     yield from _of_dependants(cluster, pod, row)
 
@@ -35,6 +39,23 @@ def _same_domain(cluster: Cluster, topology_key: str, row: int) -> Mask:
     domains = cluster.nodes.label(topology_key).ids
     same: Mask = domains == domains[row]
     return same
+
+
+def _of_platform(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
+    """An image is known to run only where a replica runs today, unless the pod itself names its platforms."""
+    for key in _PLATFORM_LABELS:
+        column = cluster.nodes.label(key)
+        if len(column) > 2 and not _selects_by(pod, key):  # One id stands for no label.
+            replicas = cluster.replicas.of(pod)
+            known = np.zeros(len(column), dtype=np.bool_)
+            known[column.ids[replicas.rows if replicas else row]] = True
+            yield f"no replica runs on a node with that {key}", known.take(column.ids)
+
+
+def _selects_by(pod: Pod, key: str) -> bool:
+    terms = pod.rules.required_nodes.terms if pod.rules.required_nodes else ()
+    in_affinity = any(each.key == key for term in terms for each in term.match_expressions)
+    return in_affinity or any(each.key == key for each in pod.rules.node_selector.requirements)
 
 
 def _of_replicas(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
