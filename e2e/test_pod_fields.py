@@ -15,7 +15,7 @@ from tests.core.rig import Rig
 HONOURED = {
     "PodSpec": """affinity containers hostNetwork hostUsers initContainers nodeName nodeSelector overhead
         preemptionPolicy priority resourceClaims resources restartPolicy schedulerName schedulingGates
-        tolerations topologySpreadConstraints volumes""",
+        schedulingGroup tolerations topologySpreadConstraints volumes""",
     "Container": "image name ports resources restartPolicy restartPolicyRules volumeMounts",
     "ContainerPort": "hostIP hostPort protocol",
     "ResourceRequirements": "claims requests",
@@ -27,7 +27,7 @@ HONOURED = {
     "TopologySpreadConstraint": """labelSelector matchLabelKeys maxSkew minDomains nodeAffinityPolicy
         nodeTaintsPolicy topologyKey whenUnsatisfiable""",
 }
-BLOCKING = {"PodSpec": "schedulingGroup workloadRef"}
+BLOCKING = {"PodSpec": "workloadRef"}
 HONOURED_THROUGH_ADMISSION = {
     "PodSpec": "priorityClassName runtimeClassName",
     "ContainerPort": "containerPort",
@@ -81,16 +81,12 @@ def test_the_decoder_reads_exactly_the_honoured_and_the_blocking_fields(name):
 # No server of a tested version has the fields that follow.
 
 
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [("schedulingGroup", {"podGroupName": "g"}), ("workloadRef", {"name": "w", "podGroup": "g"})],
-)
-def test_a_blocking_field_keeps_the_pod_pending_and_is_named(field, value):
-    rig = Rig(node("a"), pod("member", **{field: value}), pod("web"))
+def test_a_blocking_field_keeps_the_pod_pending_and_is_named():
+    rig = Rig(node("a"), pod("member", workloadRef={"name": "w", "podGroup": "g"}), pod("web"))
     assert rig.run() == {"web": "a"}
     (condition,) = rig.pod("member")["status"]["conditions"]
     assert condition["reason"] == "SchedulerError"
-    assert f"spec.{field}" in condition["message"]
+    assert "spec.workloadRef" in condition["message"]
 
 
 RESTARTING = {"name": "c", "restartPolicyRules": [{"action": "RestartAllContainers"}]}

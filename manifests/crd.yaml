@@ -175,6 +175,11 @@ spec:
                     type: integer
                     maximum: 1000000
                     minimum: 0
+                  WholeRacks:
+                    description: Keeps other pods out of wholly free racks while gangs want racks. Stowage's own.
+                    type: integer
+                    maximum: 1000000
+                    minimum: 0
               ignoredResources:
                 description: Extended resources that are not checked when a pod is fitted.
                 type: array
@@ -477,6 +482,17 @@ spec:
                   enabled:
                     description: 'Whether a pod that fits nowhere may evict pods of lower priority. Unset: true.'
                     type: boolean
+              gangs:
+                description: Pods that are placed together or not at all.
+                type: object
+                properties:
+                  reserveAfter:
+                    description: 'How long a gang waits before room is reserved for it as other jobs end. Unset: 5m.'
+                    type: string
+                    maxLength: 24
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 0s, 10m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,6}[hms])+$')
               volumeBindTimeoutSeconds:
                 description: 'How long a placed pod waits for its volumes before it is tried again. Unset: 600.'
                 type: integer

@@ -21,6 +21,7 @@ _NAMESPACED_KINDS = (
     "ReplicationController",
     "Job",
     "Pod",
+    "PodGroup",
     "Service",
     "PodDisruptionBudget",
     "PersistentVolumeClaim",

@@ -44,6 +44,10 @@ holds:
   # freed. Without it, the room that a preemption frees can go to another scheduler's pod.
   enabled: true
 
+podGroupCRD:
+  # Installs the PodGroup CRD of scheduler-plugins. Leave it off if something else has installed that.
+  enabled: false
+
 namespaceOptIn:
   # Sends the pods of a namespace labelled scheduling.stowage.io/policy=NAME to that policy.
   enabled: false

@@ -13,6 +13,8 @@ WATCHED = {
     "policy": "poddisruptionbudgets",
     "storage.k8s.io": "csidrivers csinodes csistoragecapacities storageclasses volumeattachments",
     "resource.k8s.io": "deviceclasses devicetaintrules resourceclaims resourceslices",
+    "scheduling.k8s.io": "podgroups",
+    "scheduling.x-k8s.io": "podgroups",
     "scheduling.stowage.io": "schedulingpolicies",
 }
 OTHER_VERBS = {
@@ -26,6 +28,8 @@ OTHER_VERBS = {
     ("resource.k8s.io", "resourceclaims"): "get patch update",
     ("resource.k8s.io", "resourceclaims/binding"): "patch update",
     ("resource.k8s.io", "resourceclaims/status"): "patch",
+    ("scheduling.k8s.io", "podgroups/status"): "patch",
+    ("scheduling.x-k8s.io", "podgroups/status"): "patch",
     ("scheduling.stowage.io", "schedulingpolicies/status"): "patch",
 }
 ANY_NAME = None

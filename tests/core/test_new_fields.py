@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from stowage.model.kinds import KINDS
+from stowage.model.kinds import WATCHED
 from stowage.model.node import NODES, Node
 from stowage.model.pod import PODS, Pod
 from stowage.model.stored_policy import POLICIES
@@ -60,4 +60,4 @@ def test_a_change_of_any_field_of_a_node_reaches_its_columns_and_memos(field):
 
 
 def test_every_kind_has_a_store():
-    assert set(KINDS) == {PODS, POLICIES, *Cluster().stores}
+    assert set(WATCHED) == {PODS, POLICIES, *Cluster().stores}

@@ -23,6 +23,7 @@ spec:
     ImageLocality: 0
     NodePreferAvoidPods: 10000
     ReplicaSpread: 7
+    WholeRacks: 4
     DynamicResources: 8
     VolumeBinding: 9
   ignoredResources: [example.com/seat]
@@ -53,6 +54,8 @@ spec:
         minDomains: 3
         nodeAffinityPolicy: Ignore
         nodeTaintsPolicy: Honor
+  gangs:
+    reserveAfter: 90s
   preemption:
     enabled: false
   volumeBindTimeoutSeconds: 120

@@ -70,6 +70,7 @@ def test_a_packing_profile_keeps_kube_schedulers_weights_and_spreading():
         "VolumeBinding": 1,
         "NodePreferAvoidPods": 0,
         "ReplicaSpread": 0,
+        "WholeRacks": 0,
     }
     in_force = resolve(PolicySpec.model_validate(spec)).as_json()
     assert (in_force["weights"], in_force["scoringStrategy"]) == (spec["weights"], spec["scoringStrategy"])
@@ -92,6 +93,7 @@ def test_v1alpha2_has_its_own_defaults():
         "VolumeBinding": 0,
         "NodePreferAvoidPods": 10000,
         "ReplicaSpread": 0,
+        "WholeRacks": 0,
     }
     assert (spec["preemption"], spec["volumeBindTimeoutSeconds"]) == ({"enabled": False}, 30)
 
@@ -224,8 +226,8 @@ def test_a_configuration_is_found_inside_a_config_map():
     )
 
 
-NOT_EXPORTED = {"NodePreferAvoidPods": 0, "ReplicaSpread": 0}
-FIELDS_NOT_EXPORTED = "prices", "consolidation", "volumeCapacityShape", "deviceBindingTimeoutSeconds"
+NOT_EXPORTED = {"NodePreferAvoidPods": 0, "ReplicaSpread": 0, "WholeRacks": 0}
+FIELDS_NOT_EXPORTED = "prices", "gangs", "consolidation", "volumeCapacityShape", "deviceBindingTimeoutSeconds"
 
 
 def test_export_then_import_keeps_all_that_kube_scheduler_can_express():

@@ -14,7 +14,7 @@ from stowage.controller.quarantine import Quarantine
 from stowage.engine.engine import Engine
 from stowage.kube.client import Client
 from stowage.kube.informer import Informer
-from stowage.model.kinds import KINDS
+from stowage.model.kinds import WATCHED
 from stowage.model.meta import Kind, Record
 from stowage.model.stored_policy import POLICIES
 
@@ -87,7 +87,7 @@ class Caches:
             self.current.clear()
         else:
             served = {informer.kind.name for informer in self._informers if informer.served}
-            log.info("the caches are up to date", not_served=sorted({kind.name for kind in KINDS} - served))
+            log.info("the caches are up to date", not_served=sorted({kind.name for kind in WATCHED} - served))
             self._keep_series()
             self.current.set()
             self.changed.set()
@@ -96,7 +96,7 @@ class Caches:
         self.engine = Engine()
         self.damaged = asyncio.Event()
         """Set when this engine can no longer be trusted. The next engine has an event of its own."""
-        self._informers = [Informer(self._client, kind, self, self._watch_timeout) for kind in KINDS]
+        self._informers = [Informer(self._client, kind, self, self._watch_timeout) for kind in WATCHED]
 
     def _told(self, kind: Kind[Record]) -> None:
         self.changed.set()

@@ -13,6 +13,7 @@ from prometheus_client.core import GaugeHistogramMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from stowage.engine.engine import Engine
+from stowage.engine.gangs.waiting import WAITING_REASONS
 from stowage.engine.queue import Entry
 from stowage.model.policy import CLUSTER_SCHEDULER
 from stowage.state.arrays import Floats, Mask
@@ -39,7 +40,12 @@ class ClusterGauges(Collector):
     def collect(self) -> Iterator[Metric]:
         leader = self._leader()
         engine = leader or Engine()
-        for family in (*_policies(engine), *_pending(engine, self._clock()), *_nodes(engine.cluster)):
+        for family in (
+            *_policies(engine),
+            *_pending(engine, self._clock()),
+            *_gangs(engine, self._clock()),
+            *_nodes(engine.cluster),
+        ):
             if not leader:
                 family.samples.clear()
             yield family
@@ -108,6 +114,34 @@ def _pending(engine: Engine, now: float) -> Iterator[Metric]:
         "Pending pods that name neither a policy nor default-scheduler, and that no scheduler has judged.",
         (),
         {(): sum(not (pod.gates or pod.not_scheduled) for pod in others)},
+    )
+
+
+def _gangs(engine: Engine, now: float) -> Iterator[Metric]:
+    counts: Counter[tuple[str, ...]] = Counter(dict.fromkeys(product(_served(engine), WAITING_REASONS), 0))
+    ages = dict.fromkeys(counts, 0.0)
+    for gang in engine.gangs.waiting.values():
+        if (labels := (gang.policy, gang.reason)) in counts:
+            counts[labels] += 1
+            ages[labels] = max(ages[labels], now - gang.since)
+    yield _gauge(
+        "stowage_waiting_gangs",
+        f"Gangs that cannot be placed yet, each under one reason: {', '.join(WAITING_REASONS)}.",
+        ("policy", "reason"),
+        counts,
+    )
+    yield _gauge(
+        "stowage_oldest_waiting_gang_age_seconds",
+        "Time since this replica first saw the oldest of those gangs, or 0 if there is none.",
+        ("policy", "reason"),
+        ages,
+    )
+    idle = engine.gangs.kept.idle()
+    yield _gauge(
+        "stowage_resource_idle_for_gangs",
+        "Free units of an extended resource or device class that are kept for a waiting gang.",
+        ("resource",),
+        {(name,): idle[name] for name in engine.cluster.supply.countable()[:MAX_RESOURCES]},
     )
 
 

@@ -73,6 +73,10 @@ OBSERVED: dict[str, _Observed] = {
         "Writes that put Stowage's taint on a node or take it off.",
         {"result": ("success", "conflict", "refused", "error")},
     ),
+    "stowage_gang_wait_seconds": _Observed(
+        "Time from the arrival of a gang's first member until nodes were chosen for the gang.",
+        buckets=[0.25 * 4**step for step in range(11)],
+    ),
     "stowage_node_overfills_total": _Observed(
         "Times that a node was seen to hold more than it offers just after Stowage bound a pod there."
     ),

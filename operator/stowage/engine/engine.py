@@ -15,6 +15,7 @@ from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.earmarking import Earmarking
 from stowage.engine.effects import Choice, Decided, Effect
 from stowage.engine.faults import FaultBoundary, internal_error
+from stowage.engine.gangs import GangScheduler
 from stowage.engine.placements import Placements
 from stowage.engine.policies import Policies
 from stowage.engine.preemption import Preemption
@@ -56,6 +57,18 @@ class Engine:
         self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
         self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self._faults)
         self._lots = Random(seed)
+        self.gangs = GangScheduler(
+            self.cluster,
+            self.policies,
+            self.queue,
+            self.placements,
+            self._conditions,
+            self.preemption,
+            self.sharing,
+            self._tasks,
+            self._outbox,
+            self._lots,
+        )
         self._changed = False
         self._next_look = float("-inf")
 
@@ -138,7 +151,7 @@ class Engine:
             self._next_look = now + _PAUSE_A_WAITING_POD * self.queue.wake_on(feed.take_batch(), now)
 
     def _put(self, kind: Kind[Record], record: Record) -> None:
-        if isinstance(record, Pod):
+        if isinstance(record, Pod) and kind is PODS:
             self._put_pod(record)
         elif isinstance(record, Policy):
             if self.policies.put(record):
@@ -237,6 +250,8 @@ class Engine:
             message = f"SchedulingPolicy {name} cannot be applied: {self.policies.stored[name].problem}"
             self._conditions.fail(entry, "SchedulerError", message)
             self.queue.wait(entry, [], self._tasks.now)
+            return
+        if entry.pod.gang and self.gangs.attempt(entry):
             return
         verdict = judge(self.cluster, profile, entry.pod)
         if len(verdict.rows):

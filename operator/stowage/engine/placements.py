@@ -8,6 +8,7 @@ we write the pod's condition, to move its version on.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 from stowage.engine import requests
 from stowage.engine.effects import Choice, Effect, Placed
@@ -28,11 +29,33 @@ _LONGEST_WAIT = 120.0
 """A binding that the watch has not shown by then may have been lost with a restore of etcd."""
 
 
-class _Placement:
-    __slots__ = ("choice", "entry", "failure", "job", "judged", "profile", "reported", "reservations", "sent")
+class Group(Protocol):
+    """Pods that are bound together. Each is prepared, and then waits until the group calls `bind`."""
 
-    def __init__(self, entry: Entry, assumed: Assumed, choice: Choice) -> None:
-        self.entry, self.choice = entry, choice
+    def prepared(self, key: str) -> None: ...
+
+    def answered(self, key: str) -> None:
+        """The pod's binding is no longer in flight."""
+
+    def abandoned(self, key: str, error: str) -> None: ...
+
+
+class _Placement:
+    __slots__ = (
+        "choice",
+        "entry",
+        "failure",
+        "group",
+        "job",
+        "judged",
+        "profile",
+        "reported",
+        "reservations",
+        "sent",
+    )
+
+    def __init__(self, entry: Entry, assumed: Assumed, choice: Choice, group: Group | None) -> None:
+        self.entry, self.choice, self.group = entry, choice, group
         self.judged, self.profile, self.reservations = assumed.pod, assumed.profile, assumed.reservations
         self.job: Job | None = None
         self.sent = False
@@ -56,11 +79,32 @@ class Placements:
     def __contains__(self, key: str) -> bool:
         return key in self._open
 
-    def commit(self, entry: Entry, assumed: Assumed, choice: Choice, permit: Permit | None = None) -> None:
+    def commit(
+        self,
+        entry: Entry,
+        assumed: Assumed,
+        choice: Choice,
+        permit: Permit | None = None,
+        group: Group | None = None,
+    ) -> None:
         """Bind a pod that a committed transaction has assumed, once its volumes and devices are ready."""
-        placement = self._open[entry.pod.key] = _Placement(entry, assumed, choice)
-        is_prompt = permit is None and not placement.reservations
-        self._run(placement, self._bind(placement) if is_prompt else self._pre_bind(placement, permit))
+        placement = self._open[entry.pod.key] = _Placement(entry, assumed, choice, group)
+        if permit or placement.reservations:
+            self._run(placement, self._pre_bind(placement, permit))
+        elif group is None:
+            self._run(placement, self._bind(placement))
+
+    def bind(self, key: str, *, recheck: bool) -> None:
+        """Send the binding of a group's pod that has been prepared."""
+        self._run(self._open[key], self._bind(self._open[key], recheck=recheck))
+
+    def recheck(self, key: str) -> None:
+        """Hand back a group's pod if its node has ceased to suit it."""
+        placement = self._open.get(key)
+        if placement and spoiled(
+            self._cluster, placement.profile, placement.entry.pod, placement.choice.node
+        ):
+            self._give_back(placement, "")
 
     def changed(self, pod: Pod) -> None:
         """The pod has another version and is still unbound, so no binding sent so far can succeed."""
@@ -80,16 +124,21 @@ class Placements:
                 self.overfills.ours(pod, placement.profile, self._tasks.now)
             for reservation in placement.reservations:
                 reservation.release()
+            if placement.group:
+                placement.group.prepared(pod.key)
+                placement.group.answered(pod.key)
         elif placement:
             self.abandon(pod.key)
 
-    def abandon(self, key: str) -> None:
+    def abandon(self, key: str, error: str = "") -> None:
         """Free everything held for a pod that can no longer be bound there."""
         if placement := self._open.get(key):
             self._close(placement)
             self._cluster.update(partial(self._cluster.pods.drop, key))
             for reservation in reversed(placement.reservations):
                 self._tasks.start(reservation.unreserve(), placement.entry.pod)
+            if placement.group:
+                placement.group.abandoned(key, error)
 
     def recall(self, key: str) -> bool:
         """Hand back a pod whose room is wanted for another, unless its binding is under way."""
@@ -118,7 +167,7 @@ class Placements:
             placement.job = None
 
     def _give_back(self, placement: _Placement, error: str) -> None:
-        self.abandon(placement.judged.key)
+        self.abandon(placement.judged.key, error)
         self._returned(placement.entry, error)
 
     def _report(self, placement: _Placement) -> None:
@@ -135,7 +184,10 @@ class Placements:
             raise Failed("")  # No error: the pod is judged again.
         for reservation in placement.reservations:
             yield from reservation.pre_bind()
-        yield from self._bind(placement, recheck=True)
+        if placement.group:
+            placement.group.prepared(placement.judged.key)
+        else:
+            yield from self._bind(placement, recheck=True)
 
     def _bind(self, placement: _Placement, *, recheck: bool = False) -> Task:
         pod, node, in_doubt, failure = placement.entry.pod, placement.choice.node, False, ""
@@ -144,6 +196,8 @@ class Placements:
                 break
             placement.sent = True
             reply: Reply = yield requests.binding(pod, node)
+            if placement.group:
+                placement.group.answered(pod.key)
             if reply.ok:
                 self._report(placement)
                 yield Sleep(_LONGEST_WAIT)

@@ -119,12 +119,21 @@ class Queue:
         first = self._active.first() or self._early.first()
         if first is None:
             return None
-        entry = first[1]
+        self.take(first[1], now)
+        return first[1]
+
+    def take(self, entry: Entry, now: float, *, is_attempt: bool = True) -> None:
+        """Take a pod out of the queue, wherever it is: a gang's members are all judged when one comes up."""
         self._move(entry, Stage.TAKEN)
-        entry.first_attempt = entry.first_attempt if entry.attempts else now
-        entry.attempts += 1
-        entry.last_attempt = now
-        return entry
+        if is_attempt:
+            entry.first_attempt = entry.first_attempt if entry.attempts else now
+            entry.attempts += 1
+            entry.last_attempt = now
+
+    def put_first(self, entry: Entry) -> None:
+        """Ahead of every priority."""
+        self._move(entry, Stage.ACTIVE)
+        self._active.push(float("-inf"), entry)
 
     def back_off(self, entry: Entry, now: float) -> None:
         """After an error: try again once the backoff is over, and no sooner."""

@@ -29,6 +29,7 @@ from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Pause, Step
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
+from stowage.state.promised_room import PromisedRoom
 from stowage.state.undo_log import UndoLog
 
 
@@ -50,10 +51,11 @@ class Conflict(Exception):
 class _Step(NamedTuple):
     pod: Pod
     assumed: Assumed | None
-    """`None` for a removal."""
+    """`None` for a removal or a withdrawal."""
     was_pending: bool
     log_length: int
     """That of the undo log before this step."""
+    is_withdrawal: bool = False
 
 
 class Transaction:
@@ -117,6 +119,12 @@ class Transaction:
             log.do(partial(claims.put, claim), partial(claims.put, claims[claim.key]))
         self._steps.append(_Step(placed, None, False, length))
 
+    def withdraw(self, pod: Pod) -> None:
+        """Free the room that is promised to a pending pod, if any, without placing the pod."""
+        if any(pod.key in room.by_pod for room in self._promised_rooms()):
+            self._steps.append(_Step(pod, None, True, len(self._log), is_withdrawal=True))
+            self._withdraw_promise(pod.key)
+
     def savepoint(self) -> int:
         return len(self._steps)
 
@@ -162,14 +170,17 @@ class Transaction:
 
     def _withdraw_promise(self, key: str) -> None:
         """A pod that takes its place no longer needs what was kept for it."""
-        cluster, earmarks = self._cluster, self._cluster.earmarks
+        earmarks = self._cluster.earmarks
         if chosen := earmarks.by_pod.get(key):
             stale = {key: earmarks.stale[key]} if key in earmarks.stale else {}
             self._log.do(lambda: None, partial(earmarks.stale.update, stale))
             self._log.do(partial(earmarks.drop, key), partial(earmarks.restore, key, chosen))
-        for room in cluster.nominations, cluster.daemon_room:
+        for room in self._promised_rooms():
             if promise := room.by_pod.get(key):
                 self._log.do(partial(room.clear, key), partial(room.restore, promise))
+
+    def _promised_rooms(self) -> tuple[PromisedRoom, ...]:
+        return self._cluster.nominations, self._cluster.daemon_room, self._cluster.gang_room
 
     def _nodes(self, among: Mask | None) -> Mask | None:
         if among is None or self._among is None:
@@ -185,6 +196,10 @@ class Transaction:
 
     def _replay(self, steps: list[_Step], *, with_filters: bool) -> None:
         for step in steps:
+            if step.is_withdrawal:  # It stays a step even if the promise has gone, so that savepoints hold.
+                self._steps.append(step._replace(log_length=len(self._log)))
+                self._withdraw_promise(step.pod.key)
+                continue
             if why := self._obstacle(step, with_filters):
                 self.rollback()
                 raise Conflict(f"pod {step.pod.key} {why}")

@@ -5,7 +5,8 @@ from stowage.model.budgets import BUDGETS
 from stowage.model.deployments import DEPLOYMENTS
 from stowage.model.meta import Kind, Record
 from stowage.model.node import NODES
-from stowage.model.pod import PODS
+from stowage.model.pod import FINISHED_PODS, PODS
+from stowage.model.pod_groups import POD_GROUPS
 from stowage.model.quotas import QUOTAS
 from stowage.model.stored_policy import POLICIES
 from stowage.model.workloads import CONTROLLERS, NAMESPACES, SERVICES
@@ -21,7 +22,11 @@ KINDS: tuple[Kind[Record], ...] = (
     *CONTROLLERS,
     BUDGETS,
     *FOR_MOVES,
+    *POD_GROUPS.values(),
     *storage.KINDS,
     *devices.KINDS,
     PODS,
 )
+
+WATCHED: tuple[Kind[Record], ...] = (*KINDS, FINISHED_PODS)
+"""What is read from an API server, which lists pods that have finished apart from the others."""

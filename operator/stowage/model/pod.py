@@ -181,9 +181,8 @@ def _rules(stated: bytes) -> Rules:
 
 
 def _unsupported(spec: PodSpec) -> str:
-    if spec.scheduling_group or spec.workload_ref:
-        field = "schedulingGroup" if spec.scheduling_group else "workloadRef"
-        return f"spec.{field} asks for the pod to be placed with a group, which Stowage does not do"
+    if spec.workload_ref:
+        return "spec.workloadRef is an alpha way to declare a gang, which Stowage does not read"
     return ""
 
 
@@ -289,3 +288,16 @@ def _read(wire: PodObject) -> Pod:
 PODS = Kind(
     "Pod", "v1", "pods", True, PodObject, _read, field_selector="status.phase!=Succeeded,status.phase!=Failed"
 )
+FINISHED_PODS = Kind(
+    "Pod",
+    "v1",
+    "pods",
+    True,
+    PodObject,
+    _read,
+    field_selector=",".join(
+        [f"status.phase!={phase}" for phase in ("Pending", "Running", "Unknown")]
+        + [f"spec.schedulerName!={CLUSTER_SCHEDULER}"]
+    ),
+)
+"""The pods that `PODS` leaves out, except the cluster scheduler's. They show where a gang has started."""

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
+from stowage.model.durations import Duration
 from stowage.model.policy_consolidation import Consolidation, ConsolidationStatus
 from stowage.model.policy_placement import CheckedDefaultSpreading, NodeAffinity
 from stowage.model.policy_placement import DefaultSpreading as DefaultSpreading
@@ -127,12 +128,23 @@ class Weights(Model):
     ReplicaSpread: PluginWeight | None = Field(
         default=None, description="Keeps a service's replicas from all landing on one node. Stowage's own."
     )
+    WholeRacks: PluginWeight | None = Field(
+        default=None,
+        description="Keeps other pods out of wholly free racks while gangs want racks. Stowage's own.",
+    )
 
 
 class Preemption(Model):
     enabled: Flag | None = Field(
         default=None,
         description="Whether a pod that fits nowhere may evict pods of lower priority. Unset: true.",
+    )
+
+
+class Gangs(Model):
+    reserve_after: Duration | None = Field(
+        default=None,
+        description="How long a gang waits before room is reserved for it as other jobs end. Unset: 5m.",
     )
 
 
@@ -195,6 +207,7 @@ class PolicySpec(Model):
         " Unset: what suits the strategy.",
     )
     preemption: Preemption | None = Field(default=None, description="Making room by eviction.")
+    gangs: Gangs | None = Field(default=None, description="Pods that are placed together or not at all.")
     volume_bind_timeout_seconds: Seconds | None = Field(
         default=None,
         description="How long a placed pod waits for its volumes before it is tried again. Unset: 600.",

@@ -18,7 +18,7 @@ from stowage.engine.engine import Engine
 from stowage.model import kinds
 from stowage.model.meta import BadObject, Kind, Record
 from stowage.model.node import NODES
-from stowage.model.pod import PODS, Pod
+from stowage.model.pod import FINISHED_PODS, PODS, Pod
 from stowage.model.policy import DEFAULT_NAME, PolicySpec
 from stowage.model.stored_policy import POLICIES
 from stowage.model.workloads import NAMESPACES, Namespace
@@ -106,6 +106,9 @@ class Inventory:
         for kind in kinds.KINDS:
             for record in () if kind in skipped else self.records(kind):
                 engine.put(kind, record, 0.0)
+        for pod in self.records(PODS):
+            if pod.finished:
+                engine.put(FINISHED_PODS, pod, 0.0)
         return engine
 
     def create(self, manifest: Manifest) -> list[tuple[Kind[Record], Item]]:

@@ -8,6 +8,8 @@ import msgspec
 from stowage.kube.reader import ApiError, KubeError, Reader
 from stowage.model import kinds
 from stowage.model.meta import Identity, Kind, Record
+from stowage.model.pod import FINISHED_PODS
+from stowage.model.pod_groups import POD_GROUPS
 from stowage.offline import workloads
 from stowage.offline.admission import classes
 from stowage.offline.documents import Document, InputError
@@ -33,7 +35,12 @@ _head = msgspec.json.Decoder(_Head).decode
 
 def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads: bool) -> Listing:
     """What the scheduler reads must be readable. Other kinds are done without if they are denied."""
-    needed = {(kind.api_version, kind.name): kind for kind in kinds.KINDS if kind not in kinds.FOR_MOVES}
+    for_gangs = (*POD_GROUPS.values(), FINISHED_PODS)
+    needed = {
+        (kind.api_version, kind.name): kind
+        for kind in kinds.KINDS
+        if kind not in (*kinds.FOR_MOVES, *for_gangs)
+    }
     others = {
         (kind.api_version, kind.name): kind for kind in (*kinds.FOR_MOVES, *workloads.KINDS, *classes.KINDS)
     }
@@ -44,7 +51,7 @@ def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads:
             where = f"{reader.cluster}: "
             documents = [document for kind in needed.values() for document in _list(reader, kind)]
             denied = []
-            for kind in extras if with_workloads else ():
+            for kind in (*for_gangs, *extras) if with_workloads else for_gangs:
                 try:
                     documents += _list(reader, kind)
                 except ApiError as error:
@@ -53,7 +60,9 @@ def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads:
                     denied.append(kind.plural)
             notes = [f"Read {reader.cluster}."]
             if denied:
-                notes.append(f"Not read, for lack of the right to list them: {', '.join(denied)}.")
+                notes.append(
+                    f"Not read, for lack of the right to list them: {', '.join(dict.fromkeys(denied))}."
+                )
             return Listing(documents, reader.namespace, notes, reader.kubectl)
     except KubeError as error:
         raise InputError(f"{where}{error}\nTo read files instead of a cluster, use -f FILE.") from None

@@ -181,7 +181,12 @@ class Replicas:
             pod["spec"].setdefault("tolerations", []).extend(_DAEMON_TOLERATIONS)
         if pod["spec"].get("priorityClassName") not in (None, "", *self._inventory.classes.priorities):
             self._inventory.learn_priorities()
-        pod["metadata"] = {"namespace": workload.namespace, "labels": labels, "ownerReferences": [owner]}
+        pod["metadata"] = {
+            "namespace": workload.namespace,
+            "labels": labels,
+            "annotations": pod["metadata"].get("annotations", {}),
+            "ownerReferences": [owner],
+        }
         return msgspec.json.encode(pod), made
 
     def _revision(self, item: Item, label: str) -> str:

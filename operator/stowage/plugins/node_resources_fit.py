@@ -70,10 +70,10 @@ class NodeResourcesFit(Filter):
         return found
 
     def _order(self, resources: tuple[str, ...]) -> list[str]:
-        rest = sorted(name for name in resources if name not in BUILT_IN and not self._is_ignored(name))
+        rest = sorted(name for name in resources if name not in BUILT_IN and not self.is_ignored(name))
         return [name for name in BUILT_IN if name in resources] + rest
 
-    def _is_ignored(self, resource: str) -> bool:
+    def is_ignored(self, resource: str) -> bool:
         return is_extended(resource) and (
             resource in self._ignored or resource.partition("/")[0] in self._ignored_groups
         )

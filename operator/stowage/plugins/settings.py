@@ -1,5 +1,6 @@
 """What a policy's unset fields mean."""
 
+from stowage.model.durations import seconds
 from stowage.model.node import ZONE
 from stowage.model.policy import (
     DefaultSpreading,
@@ -23,12 +24,13 @@ KUBE_SCHEDULER_WEIGHTS = {
     "DynamicResources": 2,
     "VolumeBinding": 1,
 }
-_OWN_WEIGHTS = {"NodePreferAvoidPods": 10000, "ReplicaSpread": 0}
+_OWN_WEIGHTS = {"NodePreferAvoidPods": 10000, "ReplicaSpread": 0, "WholeRacks": 0}
 _PACKING_WEIGHTS = {
     # Replicas stay apart whatever the strategy says. What a pod asks for has ten times kube-scheduler's
     # weights, so that even a lesser wish outweighs those two and the implied spreading over zones.
     "NodeResourcesFit": 1,
     "ReplicaSpread": 2,
+    "WholeRacks": 3,
     "NodeAffinity": 20,
     "InterPodAffinity": 20,
     "PodTopologySpread": 20,
@@ -39,6 +41,7 @@ _PACKING_WEIGHTS = {
     "ImageLocality": 0,
     "VolumeBinding": 0,
 }
+_RESERVE_AFTER = "5m"
 _RESOURCES = ["cpu", "memory"]
 _MOST_FREE_STORAGE = [ShapePoint(utilization=0, score=10), ShapePoint(utilization=100, score=0)]
 _SYSTEM_SPREADING = DefaultSpreading(type="System")
@@ -81,6 +84,11 @@ def resolve(spec: PolicySpec) -> PolicySpec:
             "preemption": Preemption(enabled=not spec.preemption or spec.preemption.enabled is not False),
         }
     )
+
+
+def reserve_after(spec: PolicySpec) -> float:
+    """Seconds that a gang waits before room is reserved for it."""
+    return seconds((spec.gangs and spec.gangs.reserve_after) or _RESERVE_AFTER)
 
 
 def weights_in_force(spec: PolicySpec) -> dict[str, int]:

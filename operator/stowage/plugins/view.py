@@ -50,6 +50,8 @@ class View:
             # priority.
             daemons = cluster.daemon_room.ahead_of(pod, pod.priority if preempting else ANY_PRIORITY)
             self.promised = both(self._nominated, daemons)
+            if cluster.gang_room.by_pod:
+                self.promised = both(self.promised, cluster.gang_room.ahead_of(pod, pod.priority))
         self.overlay = both(removed, self.promised)
         """Both together: what a filter adds to its counts on each node."""
 

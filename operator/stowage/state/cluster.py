@@ -7,8 +7,11 @@ from stowage.model.node import NODES
 from stowage.model.pod import Pod
 from stowage.model.workloads import NAMESPACES
 from stowage.state.devices import Devices
+from stowage.state.domains import Domains
 from stowage.state.earmarks import Earmarks
+from stowage.state.ending import Ending
 from stowage.state.feed import Feed
+from stowage.state.gangs import Gangs
 from stowage.state.holds import HeldNodes
 from stowage.state.namespaces import Namespaces
 from stowage.state.node_matching import NodeMatching
@@ -44,12 +47,17 @@ class Cluster:
         """The scheduler names whose pods we can judge."""
         self.daemon_room = PromisedRoom(self.nodes, feed)
         """Pending DaemonSet pods, each on the one node that it is meant for."""
+        self.gang_room = PromisedRoom(self.nodes, feed)
+        """Members of a gang that has waited too long, or whose bindings failed, on their kept nodes."""
         self.earmarks = Earmarks(feed)
         self.nominations = Nominations(
             self.nodes, feed, self.earmarks, self.daemon_room, self.working_policies
         )
         self.spreading_nominees = SpreadingNominees(self.nominations, feed)
         self.workloads = Workloads(feed)
+        self.gangs = Gangs(feed)
+        self.domains = Domains(self.nodes)
+        self.ending = Ending(self.nodes, feed)
         self.storage = Storage(self.nodes, self.matching, feed)
         self.devices = Devices(self.nodes, self.matching, feed)
         self.replicas = Replicas(self.nodes, feed)
@@ -60,6 +68,7 @@ class Cluster:
             NODES: self.nodes,
             NAMESPACES: self.namespaces,
             **self.workloads.stores,
+            **self.gangs.stores,
             **self.storage.stores,
             **self.devices.stores,
         }

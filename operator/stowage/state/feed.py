@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVarTuple
 
 from stowage.model.budgets import Budget
 from stowage.model.devices.device import DeviceId
+from stowage.model.gangs import GangId
 from stowage.model.pod import Pod
 from stowage.state.changes import Changed, Changes, Subject
 
@@ -52,6 +53,8 @@ class Feed:
         """The same for a pending pod that is promised room on the row."""
         self.pending_changed: Topic[Pod | None, Pod | None] = Topic(self)
         """An unbound pod of any scheduler, before and after."""
+        self.gang_changed: Topic[GangId] = Topic(self)
+        """One of its members has come, gone or changed its standing, or its PodGroup has changed."""
         self.node_changed: Topic[str] = Topic(self)
         self.namespaces_changed: Topic[()] = Topic(self)
         self.policies_changed: Topic[()] = Topic(self)

@@ -5,6 +5,7 @@
 | `evaluator.py` | Decides whether the pod may preempt, and where. It changes nothing |
 | `search.py` | Chooses the victims and the node, by asking the ordinary filters |
 | `lineup.py`, `removal.py` | Each node's pods in order of eviction, and the overlay that takes them off |
+| `gang_victims.py` | Which other members go with a victim that belongs to a gang, and what that costs |
 | `preemption.py` | Acts on the evaluation: nominates the pod, starts the evictions, recovers from refusals |
 | `eviction.py`, `requests.py` | Marks and deletes the victims |
 | `victims.py`, `preemptor.py` | What we remember of victims and of preemptors that the watch does not show |

@@ -8,6 +8,7 @@ import numpy as np
 from stowage.engine.cycle import Verdict, lifting_earmarks
 from stowage.engine.diagnosis import Diagnosis, summary
 from stowage.engine.policies import Policies
+from stowage.engine.preemption.gang_victims import GangVictims
 from stowage.engine.preemption.lineup import Lineup
 from stowage.engine.preemption.preemptor import Preemptor, Round
 from stowage.engine.preemption.search import EvictionPlan, Search
@@ -48,6 +49,7 @@ class Evaluator:
         self._cluster, self._policies = cluster, policies
         self._lineups: dict[bool, Lineup] = {}
         self.victims = Victims(cluster, self._touch)
+        self.gangs = GangVictims(cluster, self.victims, self._touch)
         cluster.feed.pod_counted.follow(lambda row, pod, sign: self._touch((row,)))
         cluster.feed.mounts_changed.follow(lambda row: self._touch((row,)))
         cluster.feed.namespaces_changed.follow(self._forget_sums)
@@ -80,10 +82,10 @@ class Evaluator:
         cluster, pod = self._cluster, verdict.pod
 
         def search(among: Mask) -> Search:
-            return Search(cluster, verdict.profile, pod, self._lineup(spares), among)
+            return Search(cluster, verdict.profile, pod, self.lineup(spares), among)
 
         last = None if preemptor.awaits_hold else preemptor.round
-        refilled = last is not None and last.foreign and self._refilled(pod, last)
+        refilled = last is not None and last.foreign and self.refilled(pod, last)
         # A pod that is nominated already waits for that node, as in upstream's `PodEligibleToPreemptOthers`.
         if nomination := cluster.nominations.by_pod.get(pod.key):
             row = nomination.row
@@ -110,7 +112,7 @@ class Evaluator:
     def _victims_leaving(self, row: int, plan: EvictionPlan) -> bool:
         return any(pod.preempted or self.victims.fate(row, pod) is Fate.CHOSEN for pod in plan.leaving)
 
-    def _refilled(self, pod: Pod, last: Round) -> bool:
+    def refilled(self, pod: Pod, last: Round) -> bool:
         """Another scheduler does not see our nominations, and would take the room each time we freed it."""
         row = self._cluster.nodes.rows.get(last.node)
         return row is not None and any(
@@ -131,11 +133,13 @@ class Evaluator:
         potential, nodes = int(np.count_nonzero(curable)), self._cluster.nodes.count
         return summary(nodes, [*counts, (NO_VICTIMS, potential - tried), (NOT_HELPFUL, nodes - potential)])
 
-    def _lineup(self, spares_foreign: bool) -> Lineup:
+    def lineup(self, spares_foreign: bool) -> Lineup:
         schedulers = frozenset(self._policies.profiles) if spares_foreign else None
         lineup = self._lineups.get(spares_foreign)
         if lineup is None or lineup.schedulers != schedulers:
-            lineup = self._lineups[spares_foreign] = Lineup(self._cluster, self.victims, schedulers)
+            lineup = self._lineups[spares_foreign] = Lineup(
+                self._cluster, self.victims, self.gangs, schedulers
+            )
         return lineup
 
     def _forget_sums(self) -> None:

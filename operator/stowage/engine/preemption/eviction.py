@@ -35,7 +35,7 @@ class Eviction:
     ) -> None:
         """`wanted` says whether the preemptor is still waiting for this room."""
         self._cluster, self._placements, self._victims = cluster, placements, victims
-        self._pod, self._plan, self._wanted = pod, plan, wanted
+        self._pod, self._plan, self._is_wanted = pod, plan, wanted
         self.left = list(plan.victims)
         """The victims that have not been dealt with. The least important goes first."""
         self.deleted = 0
@@ -65,6 +65,12 @@ class Eviction:
         except Refused:
             return False
         return True
+
+    def _wanted(self) -> bool:
+        """A gang that has lost a member to us is evicted to the end, so that it is never left half alive."""
+        done = self._plan.victims[len(self.left) : len(self.left) + 1]
+        gangs = [pod.gang.id for pod in (*self.left[-1:], *done) if pod.gang]
+        return (self.deleted > 0 and len(gangs) == 2 and gangs[0] == gangs[1]) or self._is_wanted()
 
     def _evict(self, victim: Pod) -> Generator[Step, Any, bool]:
         """Returns whether the victim is gone or going."""
@@ -116,5 +122,8 @@ class Eviction:
         )
 
     def _note(self, victim: Pod) -> Note:
-        message = f"Preempted by pod {self._pod.key} on node {self._plan.node}"
+        if self._pod.gang:
+            message = f"Preempted by gang {self._pod.gang.id.key}"
+        else:
+            message = f"Preempted by pod {self._pod.key} on node {self._plan.node}"
         return Note(victim, self._pod.scheduler_name, "Normal", "Preempted", "Preempting", message, self._pod)

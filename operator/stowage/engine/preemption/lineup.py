@@ -6,15 +6,14 @@ outrank come last. What any number of a row's first pods hold is then one look-u
 A row is sorted and summed again only when it has changed and a preemptor looks at it.
 """
 
-import math
+from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
-from functools import lru_cache
 from itertools import accumulate, filterfalse
 
 import numpy as np
 
-from stowage.engine.preemption.victims import Fate, Victims
+from stowage.engine.preemption.gang_victims import GangVictims
+from stowage.engine.preemption.victims import Fate, Victims, start_seconds
 from stowage.model.pod import Pod
 from stowage.state.arrays import LIMIT, Floats, Ints, Mask, clamp
 from stowage.state.cluster import Cluster
@@ -23,32 +22,18 @@ from stowage.state.overlay import Located, Measure
 _MAX_SUMS = 32
 
 
-@lru_cache(16384)
-def _seconds(start_time: str | None) -> float:
-    """A pod that has not started counts as the youngest."""
-    try:
-        return datetime.fromisoformat(start_time).timestamp() if start_time else math.inf
-    except ValueError:
-        return math.inf
-
-
-def importance(pod: Pod) -> tuple[int, bool, float, str]:
-    """Upstream's `MoreImportantPod`, except that a DaemonSet's pod matters more than others of its priority.
-
-    It can run nowhere else (kubernetes/kubernetes#141227).
-    """
-    return pod.priority, pod.stays_with_node, -_seconds(pod.start_time), pod.key
-
-
 def _is_static(pod: Pod) -> bool:
     """Deleting a static pod frees nothing: the kubelet goes on running it, and makes its mirror again."""
     return pod.controller is not None and pod.controller.kind == "Node"
 
 
 class Lineup:
-    def __init__(self, cluster: Cluster, victims: Victims, schedulers: frozenset[str] | None) -> None:
+    def __init__(
+        self, cluster: Cluster, victims: Victims, gangs: GangVictims, schedulers: frozenset[str] | None
+    ) -> None:
         """With `schedulers`, only their pods may be evicted."""
         self._cluster, self._victims, self.schedulers = cluster, victims, schedulers
+        self.gangs = gangs
         self.pods: dict[int, list[Pod]] = {}
         self._touched: set[int] = set()
         self._outranked_by = 0
@@ -71,6 +56,10 @@ class Lineup:
         self.started: Floats = np.zeros(1)
         self.is_daemon: Mask = np.zeros(1, dtype=np.bool_)
         self.protected: Mask = np.zeros(1, dtype=np.bool_)
+        self.weight: Floats = np.zeros(1)
+        """How many pods go if this one does."""
+        self.gang: Ints = np.zeros(1, dtype=np.int64)
+        """The same number for the members of a gang that would go whole, on one row. Otherwise zero."""
 
     def touch(self, rows: Iterable[int]) -> None:
         self._touched.update(rows)
@@ -82,6 +71,7 @@ class Lineup:
         """Bring some rows up to date for a preemptor of this priority."""
         if len(among) > len(self._fresh):
             self._add_rows(len(among) - len(self._fresh))
+        self.gangs.refresh()
         self._fresh[list(self._touched)] = False
         self._touched.clear()
         if priority != self._outranked_by:
@@ -128,9 +118,25 @@ class Lineup:
         seat = int(self.first_seat[row])
         seats = slice(seat, seat + len(pods))
         self.priority[seats] = [pod.priority for pod in pods]
-        self.started[seats] = [_seconds(pod.start_time) for pod in pods]
+        self.started[seats] = [start_seconds(pod.start_time) for pod in pods]
         self.is_daemon[seats] = [pod.stays_with_node for pod in pods]
         self.protected[seats] = [pod.key in protected for pod in pods] if protected else False
+        self.weight[seats], self.gang[seats] = 1, 0
+        if members := [(seat + index, pod) for index, pod in enumerate(pods) if pod.gang]:
+            self._seat_members(members)
+
+    def _seat_members(self, members: list[tuple[int, Pod]]) -> None:
+        """Give the seats of one row's gang members their gangs' standing."""
+        here = Counter(pod.gang.id for _, pod in members if pod.gang)
+        numbers = {gang: number for number, gang in enumerate(here, 1)}
+        for seat, pod in members:
+            assert pod.gang
+            standing = self.gangs.standing(pod)
+            self.priority[seat] = standing.priority
+            if here[pod.gang.id] > standing.spare:
+                # The half lets a lone pod go first where the counts are equal.
+                self.weight[seat], self.gang[seat] = standing.weight + 0.5, numbers[pod.gang.id]
+                self.protected[seat] |= standing.protected
 
     def _divide(self, row: int) -> tuple[list[Pod], list[Pod], list[Pod], bool]:
         """The outranked pods that are leaving, those that are not, the rest, and whether all are staying."""
@@ -138,16 +144,16 @@ class Lineup:
         outranked: list[Pod] = []
         others: list[Pod] = []
         plain = True
-        for pod in sorted(
-            filterfalse(_is_static, self._cluster.nodes.slots[row].pods.values()), key=importance
-        ):
-            fate = self._victims.fate(row, pod)
+        pods = filterfalse(_is_static, self._cluster.nodes.slots[row].pods.values())
+        for pod in sorted(pods, key=self.gangs.importance):
+            fate, is_outranked = self._victims.fate(row, pod), self.gangs.priority(pod) < self._outranked_by
             if fate is Fate.STAYING:
-                if self.schedulers is None or pod.scheduler_name in self.schedulers:
-                    (outranked if pod.priority < self._outranked_by else others).append(pod)
+                may_go = self.schedulers is None or pod.scheduler_name in self.schedulers
+                if may_go and not (pod.gang and self.gangs.standing(pod).spared):
+                    (outranked if is_outranked else others).append(pod)
             elif fate is not Fate.SPARED:
                 plain = False
-                (leaving if pod.priority < self._outranked_by else others).append(pod)
+                (leaving if is_outranked else others).append(pod)
         return leaving, outranked, others, plain
 
     def _protected(self, pods: list[Pod]) -> tuple[bool, dict[str, Pod]]:
@@ -170,6 +176,7 @@ class Lineup:
             extra = 0, self._seats_taken * 3 // 2 - len(self.priority)
             self.priority, self.started = np.pad(self.priority, extra), np.pad(self.started, extra)
             self.is_daemon, self.protected = np.pad(self.is_daemon, extra), np.pad(self.protected, extra)
+            self.weight, self.gang = np.pad(self.weight, extra), np.pad(self.gang, extra)
             self._sums = {each: (np.pad(sums, extra), rows) for each, (sums, rows) in self._sums.items()}
 
     def _add_rows(self, count: int) -> None:

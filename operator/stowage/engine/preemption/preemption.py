@@ -1,6 +1,6 @@
 """Acts on an evaluation: nominates the pod, starts the evictions, and recovers from those that fail."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from stowage.engine.cycle import Verdict
 from stowage.engine.diagnosis import Diagnosis
@@ -31,6 +31,8 @@ _PROMPT_ROUNDS = 3
 """After this many, the pause between a pod's rounds doubles each time: something keeps undoing them."""
 _RIGHT_RECHECK = 10.0
 _DISPLACE_PATIENCE = 30.0
+_GANG_HOLD_PATIENCE = 10.0
+"""Seconds for which a gang waits for the holds on its other nodes before it evicts."""
 _MAX_REST = 60.0
 _SPARED_FOR = 300.0
 _MAX_CAUSE = 300
@@ -60,8 +62,8 @@ class Preemption:
     ) -> None:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
         self._holds, self._outbox = holds, outbox
-        self._evaluator = Evaluator(cluster, policies)
-        self._victims = self._evaluator.victims
+        self.evaluator = Evaluator(cluster, policies)
+        self._victims = self.evaluator.victims
         self._preemptors: dict[str, Preemptor] = {}
         self._trusted = False
         """Whether the last delete went through."""
@@ -70,7 +72,7 @@ class Preemption:
 
     def consider(self, verdict: Verdict, diagnosis: Diagnosis) -> Evaluation:
         """What preemption would do for a pod that fits nowhere. Does none of it."""
-        return self._evaluator.consider(
+        return self.evaluator.consider(
             verdict, diagnosis, self._preemptors.get(verdict.pod.key) or Preemptor()
         )
 
@@ -86,6 +88,62 @@ class Preemption:
         result = self._act(pod, evaluation)
         conditions = (_SPARES_OTHER_SCHEDULERS,) * evaluation.spares_foreign
         return result._replace(tasks=(_observe(observations), *result.tasks), conditions=conditions)
+
+    def gang_may_preempt(self, members: list[Pod]) -> tuple[str, bool]:
+        """Why the gang must evict nobody for now, if so, and whether it spares other schedulers' pods."""
+        self._victims.expire(self._tasks.now)
+        why, spares = "", False
+        for member in members:
+            if preemptor := self._preemptors.get(member.key):
+                self._give_up_on_stuck(member)
+                last = preemptor.round
+                if (
+                    last
+                    and last.foreign
+                    and not preemptor.awaits_hold
+                    and self.evaluator.refilled(member, last)
+                ):
+                    preemptor.spares_foreign = True
+                why, spares = why or preemptor.refusal * preemptor.resting, spares or preemptor.spares_foreign
+        return why, spares
+
+    def preempt_for_gang(
+        self, places: list[tuple[Pod, str]], victims: Sequence[Pod], leaving: Sequence[Pod]
+    ) -> str:
+        """Nominate each member to its node, and evict the victims. Returns why not, if it may not for now.
+
+        One member evicts them all, so that every deletion is rehearsed before any is made.
+        """
+        nominations = self._cluster.nominations
+        going: dict[str, list[Pod]] = {}
+        for pod in (*victims, *leaving):
+            going.setdefault(pod.node_name, []).append(pod)
+        (first, first_node), *others = sorted(places, key=lambda place: place[0].key)
+        plan = EvictionPlan(first_node, tuple(victims), tuple(leaving), 0)
+        self._outbox.append(Observation("scheduler_preemption_attempts_total"))
+        if victims and (why := self._held_back(first, plan)):
+            return why
+        if victims or not all(
+            nominations.node_of(member.key) == node and self._preemptor(member).round
+            for member, node in places
+        ):
+            self._begin_round(first, plan)
+            for member, node in others:
+                self._begin_round(member, EvictionPlan(node, (), tuple(going.get(node, ())), 0))
+                self._preemptor(member).awaits_hold = False
+            for member, node in places:
+                nominations.set(member, node)
+            other_nodes = {node for _, node in others}
+            self._tasks.start(
+                self._carry_out(first, plan, evicting=bool(victims), other_nodes=other_nodes), first
+            )
+        return ""
+
+    def withdraw_members(self, members: Iterable[Pod]) -> None:
+        """Take back the room that was promised to a gang's members."""
+        for member in members:
+            self._end_round(member.key)
+            self._cluster.nominations.clear(member.key)
 
     def forget(self, key: str) -> None:
         """The pod has been bound or deleted."""
@@ -132,7 +190,7 @@ class Preemption:
             preemptor.rounds, preemptor.last_round = preemptor.rounds + 1, now
             self._outbox.append(Preempting(pod, plan.node, plan.victims))
         residents = frozenset(map(identity, nodes.slots[nodes.rows[plan.node]].pods.values()))
-        foreign = any(map(self._evaluator.is_foreign, plan.victims + plan.leaving))
+        foreign = any(map(self.evaluator.is_foreign, plan.victims + plan.leaving))
         self._end_round(pod.key)
         preemptor.round, preemptor.refusal = Round(plan.node, now, residents, foreign), ""
         preemptor.awaits_hold = True
@@ -151,8 +209,10 @@ class Preemption:
         The replacement of another scheduler's pod is sure to want the room. The room of our own pods is in
         danger only while that scheduler has other pods waiting.
         """
-        hold = Hold(Purpose.WAITING_POD, pod.priority, only_against_rivals=not this_round.foreign)
         self._holds.release(this_round.node, f"preemptor {pod.key}")
+        # A gang may need more nodes than can be held for waiting pods.
+        purpose = Purpose.WAITING_GANG if pod.gang and self._holds.spare <= 0 else Purpose.WAITING_POD
+        hold = Hold(purpose, pod.priority, only_against_rivals=not this_round.foreign)
         self._holds.put(this_round.node, f"preemptor {pod.key}", hold)
 
     def _await_hold(self, pod: Pod, this_round: Round, wanted: Callable[[], bool]) -> Permit:
@@ -206,7 +266,9 @@ class Preemption:
 
         return changed
 
-    def _carry_out(self, pod: Pod, plan: EvictionPlan, *, evicting: bool) -> Task:
+    def _carry_out(
+        self, pod: Pod, plan: EvictionPlan, *, evicting: bool, other_nodes: Iterable[str] = ()
+    ) -> Task:
         preemptor, nominations = self._preemptor(pod), self._cluster.nominations
         this_round = preemptor.round
 
@@ -218,6 +280,9 @@ class Preemption:
             return
         if not evicting:
             return
+        deadline = self._tasks.now + _GANG_HOLD_PATIENCE
+        for node in other_nodes:
+            yield from self._holds.wait(node, max(deadline - self._tasks.now, 0), wanted)
         eviction = Eviction(self._cluster, self._placements, self._victims, pod, plan, wanted)
         try:
             yield from eviction.run(trusted=self._trusted)

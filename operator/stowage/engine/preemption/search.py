@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stowage.engine.cycle import feasible
-from stowage.engine.preemption.lineup import Lineup, importance
+from stowage.engine.preemption.lineup import Lineup
 from stowage.engine.preemption.removal import Removal
 from stowage.model.pod import Pod
 from stowage.plugins.base import Refusal
@@ -44,6 +44,7 @@ class _Costs:
         self.table: Floats = np.zeros((6, len(lineup.first_seat)))
         self.violations, self.highest, self.total, self.count, self.daemons, self.seniority = self.table
         self.highest[:] = -np.inf
+        self._last_gang: Ints = np.zeros_like(lineup.first_seat)
 
     def add(self, rows: Ints, seats: Ints) -> None:
         priority, seniority = self._lineup.priority[seats], -self._lineup.started[seats]
@@ -52,9 +53,13 @@ class _Costs:
             priority > highest, seniority, np.where(priority == highest, np.maximum(known, seniority), known)
         )
         self.highest[rows] = np.maximum(highest, priority)
+        # A gang's members have neighbouring seats, and the first that is a victim pays for the whole gang.
+        gang = self._lineup.gang[seats]
+        weight = self._lineup.weight[seats] * ((gang == 0) | (gang != self._last_gang[rows]))
+        self._last_gang[rows] = gang
         self.violations[rows] += self._lineup.protected[seats]
-        self.total[rows] += priority + _PRIORITY_OFFSET
-        self.count[rows] += 1
+        self.total[rows] += weight * (priority + _PRIORITY_OFFSET)
+        self.count[rows] += weight
         self.daemons[rows] += self._lineup.is_daemon[seats]
 
     def least(self, rows: Ints, tie_breaks: int | None = None) -> Ints:
@@ -106,12 +111,25 @@ class Search:
         best = free if len(free) else costs.least(self._reprieve(rows, needed, costs))
         promised = self._cluster.nominations.by_pod.get(self._pod.key)
         row = promised.row if promised and promised.row in best else int(best[0])
+        node, leaving = self._cluster.nodes.slots[row].name, tuple(lineup.pods[row][: lineup.leaving[row]])
+        victims = self._with_gangs(row, self._removal.victims(row), leaving)
         return EvictionPlan(
-            self._cluster.nodes.slots[row].name,
-            tuple(sorted(self._removal.victims(row), key=importance, reverse=True)),
-            tuple(lineup.pods[row][: lineup.leaving[row]]),
-            int(costs.violations[row]),
+            node, lineup.gangs.in_order(victims, (node,)), leaving, int(costs.violations[row])
         )
+
+    def _with_gangs(self, row: int, chosen: list[Pod], leaving: tuple[Pod, ...]) -> list[Pod]:
+        """Add the members that go with the victims. Those on this node may make a lone victim needless."""
+        cluster, gangs = self._cluster, self._lineup.gangs
+        victims, node = gangs.with_gangs(chosen), cluster.nodes.slots[row].name
+        if not any(pod.node_name == node for pod in victims[len(chosen) :]):
+            return victims
+        among = np.arange(len(self.tried)) == row
+        for lone in gangs.in_order((pod for pod in chosen if pod.gang is None), ()):
+            fewer = [pod for pod in victims if pod is not lone]
+            gone = Without(len(among), row, [pod for pod in (*leaving, *fewer) if pod.node_name == node])
+            if feasible(cluster, self._profile, self._pod, among, victims=gone).any():
+                victims = fewer
+        return victims
 
     def _will_do_as_they_are(self, among: Mask) -> Mask:
         """The rows that the pod cannot be bound to now, and yet can have with no eviction.

@@ -4,9 +4,13 @@ A victim counts as leaving, and its budgets as charged, from the moment that it 
 of preemptors would each evict for room that is being freed, and each spend a budget's last disruption.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable
+import math
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from enum import Enum
+from functools import lru_cache
 
 from stowage.model.budgets import Budget
 from stowage.model.pod import Pod
@@ -22,6 +26,15 @@ Identity = tuple[str, str]
 
 def identity(pod: Pod) -> Identity:
     return pod.key, pod.uid
+
+
+@lru_cache(16384)
+def start_seconds(start_time: str | None) -> float:
+    """A pod that has not started counts as the youngest."""
+    try:
+        return datetime.fromisoformat(start_time).timestamp() if start_time else math.inf
+    except ValueError:
+        return math.inf
 
 
 class Fate(Enum):
@@ -40,6 +53,7 @@ class Victims:
         self._fates: dict[int, dict[Identity, Fate]] = {}
         self._charges: dict[str, tuple[Budget, dict[Identity, None]]] = {}
         self._expiries: deque[tuple[float, str, Identity]] = deque()
+        self._on_trial: Counter[str] = Counter()
         cluster.feed.budget_changed.react(self._budget_changed)
 
     def fate(self, row: int, pod: Pod) -> Fate:
@@ -47,9 +61,37 @@ class Victims:
         fate = noted.get(identity(pod)) if noted else None
         return fate or (Fate.TERMINATING if pod.terminating else Fate.STAYING)
 
+    def is_staying(self, pod: Pod) -> bool:
+        """Whether a placed pod is neither terminating nor chosen as a victim."""
+        row = self._cluster.nodes.rows.get(pod.node_name, -1)
+        return not pod.terminating and self.fate(row, pod) is not Fate.CHOSEN
+
     def allowed(self, budget: Budget) -> int:
         charges = self._charges.get(budget.key)
-        return budget.allowed - len(charges[1]) if charges else budget.allowed
+        return budget.allowed - (len(charges[1]) if charges else 0) - self._on_trial.get(budget.key, 0)
+
+    def violations(self, pods: Iterable[Pod]) -> int:
+        """How many disruptions beyond what the budgets allow it would be to evict all of these pods."""
+        return sum(max(count - max(self.allowed(budget), 0), 0) for budget, count in self._uses(pods).items())
+
+    @contextmanager
+    def charging(self, pods: Iterable[Pod]) -> Iterator[None]:
+        """Within the block, budgets count these pods as evicted. A gang's victims are chosen in steps."""
+        uses = self._uses(pods)
+        self._on_trial = Counter({budget.key: count for budget, count in uses.items()})
+        lowest = {budget: self.allowed(budget) for budget in uses}
+        try:
+            for budget, allowed in lowest.items():
+                self._touch_covered(budget, allowed)
+            yield
+        finally:
+            self._on_trial = Counter()
+            for budget, allowed in lowest.items():
+                self._touch_covered(budget, allowed)
+
+    def _uses(self, pods: Iterable[Pod]) -> Counter[Budget]:
+        budgets = self._cluster.workloads.budgets
+        return Counter(budget for pod in pods for budget in budgets(pod) if pod.name not in budget.disrupted)
 
     def choose(self, pod: Pod, now: float) -> None:
         self._note(pod, Fate.CHOSEN)
@@ -87,6 +129,8 @@ class Victims:
         if kept := {who: each for who, each in noted.items() if each and who in present}:
             self._fates[row] = kept
         self._touch([row])
+        if pod.gang:
+            self._cluster.feed.gang_changed.publish(pod.gang.id)
 
     def _refund(self, key: str, victim: Identity) -> None:
         if key in self._charges and victim in self._charges[key][1]:

@@ -1,0 +1,92 @@
+"""The line of gangs that have waited long enough to have room reserved. One gang at a time has a reservation.
+
+Two gangs that each collected part of what the other needs would wait longer than either does alone, and keep
+more GPUs idle. The line goes by priority and then by age, after any gang that has started and lost members.
+"""
+
+from collections.abc import Mapping
+
+from stowage.engine.gangs.kept_room import KeptRoom, Places
+from stowage.engine.gangs.request import Request
+from stowage.engine.gangs.waiting import WaitingGang
+from stowage.model.gangs import GangId
+from stowage.plugins.settings import reserve_after
+
+_RECONSIDER = 30.0
+"""Seconds between searches for a better reservation, or for any where none was found."""
+
+
+class Line:
+    def __init__(self, waiting: Mapping[GangId, WaitingGang], kept: KeptRoom) -> None:
+        self._waiting, self._kept = waiting, kept
+        self.holder: GangId | None = None
+        self._hopeless: set[GangId] = set()
+        """The gangs that would not fit even after every job had ended, when they last looked."""
+
+    def join(self, request: Request, now: float) -> None:
+        """The gang has all of its members, and does not fit."""
+        gang = self._waiting[request.id]
+        if request.is_surplus:
+            self.leave(request.id)
+            return
+        joined = gang.rank[2] if gang.rank else now
+        gang.rank = not request.running, -request.priority, joined
+        gang.may_reserve_from = joined + (0 if request.running else reserve_after(request.profile.spec))
+
+    def leave(self, gang_id: GangId) -> None:
+        self._hopeless.discard(gang_id)
+        if gang := self._waiting.get(gang_id):
+            gang.rank, gang.reserve_again = None, 0.0
+        self._release(gang_id)
+
+    def _release(self, gang_id: GangId) -> None:
+        if self.holder == gang_id:
+            self.holder = None
+            self._kept.release(gang_id)
+
+    def should_search(self, gang_id: GangId, now: float) -> bool:
+        gang = self._waiting[gang_id]
+        if gang.rank is None or now < max(gang.may_reserve_from, gang.reserve_again):
+            return False
+        first = self.first(now)
+        return first is None or gang.rank <= (self._waiting[first].rank or gang.rank)
+
+    def first(self, now: float) -> GangId | None:
+        """The gang that should have the reservation, as far as we know."""
+        ranks = {
+            gang_id: (gang.rank, gang_id != self.holder)
+            for gang_id, gang in self._waiting.items()
+            if gang.rank and gang.may_reserve_from <= now and gang_id not in self._hopeless
+        }
+        return min(ranks, key=ranks.__getitem__, default=None)
+
+    def searched(self, request: Request, places: Places | None, now: float) -> None:
+        gang = self._waiting[request.id]
+        gang.reserve_again = now + _RECONSIDER
+        if places is None:
+            self._release(request.id)
+            self._hopeless.add(request.id)
+            return
+        self._hopeless.discard(request.id)
+        if self.first(now) != request.id:
+            gang.reserve_again = 0.0
+            return
+        if self.holder is not None and self.holder != request.id:
+            self._waiting[self.holder].reserve_again = 0.0
+            self._kept.release(self.holder)
+        self.holder = request.id
+        self._kept.keep(request.id, places, request.priority)
+
+    def next_look(self, gang_id: GangId, now: float) -> float | None:
+        """When the gang should be tried again for the sake of its reservation alone."""
+        gang = self._waiting[gang_id]
+        if gang.rank is None:
+            return None
+        if now < gang.may_reserve_from:
+            return gang.may_reserve_from
+        return gang.reserve_again if self.holder == gang_id else None
+
+    def nodes_changed(self) -> None:
+        """A node that was cordoned or deleted may spoil a reservation, and a new one may allow one."""
+        for gang_id in (*self._hopeless, *filter(None, [self.holder])):
+            self._waiting[gang_id].reserve_again = 0.0

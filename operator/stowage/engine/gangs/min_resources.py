@@ -1,0 +1,75 @@
+"""A PodGroup's `minResources`, where it states more than the members that exist at the start ask for.
+
+Spark's driver is the only member until it runs and creates its executors. As in scheduler-plugins
+(`CheckClusterResource` in `pkg/coscheduling/core/core.go`), such a gang starts only if the cluster as a whole
+has that much free. Unlike there, what an admitted job has yet to take is not offered to the next, so that a
+burst of drivers cannot fill the cluster and leave no room for any executor.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from stowage.engine.gangs.request import Request
+from stowage.engine.gangs.room import free_for
+from stowage.model.gangs import GangId
+from stowage.model.pod import Pod
+from stowage.model.quantity import Amounts, spell
+from stowage.state.cluster import Cluster
+
+_ADMITTED_FOR = 300.0
+"""Seconds that a job has to create its pods, unless its PodGroup has `scheduleTimeoutSeconds`."""
+
+
+def _beyond(amounts: Amounts, pods: Iterable[Pod]) -> Counter[str]:
+    rest = Counter(amounts)
+    for pod in pods:
+        rest.subtract(pod.demand.requests)
+    return +rest
+
+
+class MinResources:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._admitted: dict[GangId, tuple[float, Amounts]] = {}
+        """Until when each gang that has lately started may still grow to its `minResources`."""
+
+    def admit(self, request: Request, now: float) -> None:
+        group = request.group
+        if group and not request.anchors and _beyond(group.min_resources, request.members):
+            self._expire(now)
+            self._admitted[request.id] = now + (group.timeout or _ADMITTED_FOR), group.min_resources
+
+    def lacking(self, request: Request, now: float) -> str:
+        """Why the gang may not start, if so."""
+        group, cluster, sample = request.group, self._cluster, request.members[0]
+        if group is None or request.anchors or not _beyond(group.min_resources, request.members):
+            return ""
+        self._expire(now)
+        owed: Counter[str] = Counter()
+        for gang_id, (_, amounts) in self._admitted.items():
+            if gang_id != request.id:
+                owed += _beyond(amounts, cluster.gangs.all[gang_id].placed.values())
+        usable = np.array([bool(slot.node and not slot.node.unschedulable) for slot in cluster.nodes.slots])
+        lacks = []
+        for name, amount in group.min_resources.items():
+            free = sum(np.maximum(free_for(cluster, sample, name)[usable], 0).tolist()) - owed[name]
+            if free < amount and not request.profile.fit.is_ignored(name):
+                lacks.append(f"{spell(name, amount)} {name} where {spell(name, max(free, 0))} is free")
+        if not lacks:
+            return ""
+        others = " What jobs that have just started have yet to take does not count as free." * bool(owed)
+        asked = ", and ".join(lacks)
+        return f"Gang {request.name} does not fit: its PodGroup's minResources asks for {asked}.{others}"
+
+    def next_expiry(self) -> float | None:
+        return min((until for until, _ in self._admitted.values()), default=None)
+
+    def _expire(self, now: float) -> None:
+        gangs = self._cluster.gangs.all
+        self._admitted = {
+            gang_id: each
+            for gang_id, each in self._admitted.items()
+            if now < each[0] and gang_id in gangs and gangs[gang_id].placed
+        }

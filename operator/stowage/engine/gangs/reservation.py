@@ -1,0 +1,94 @@
+"""Keeps room for a gang that has waited too long, so that small pods cannot take each GPU as it comes free.
+
+The gang is promised the nodes on which it has the fewest jobs to wait for. It waits only for pods that will
+end by themselves, and nobody is evicted. A promise keeps just the members' own requests from pods of equal or
+lower priority, so the rest of those nodes, and every other node, goes on working.
+"""
+
+import numpy as np
+
+from stowage.engine.gangs.clearing import Clearing, Cost, cheapest_clearing
+from stowage.engine.gangs.room import Room, Shape
+from stowage.engine.gangs.trial import Searching, Trial
+from stowage.model.pod import Pod
+from stowage.state.arrays import Ints, Mask
+from stowage.state.ending import will_end
+
+_NODES_TO_TRY = 64
+"""For one member, of the nodes that would have the room but that some other rule may still refuse."""
+
+
+class ReservationFinder:
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._cluster = trial, trial.cluster
+        self._ending = trial.cluster.ending
+
+    def find(
+        self, room_now: Room, promised: list[tuple[Pod, str]]
+    ) -> Searching[list[tuple[Pod, str]] | None]:
+        """The members' nodes, or `None` if the gang would not fit even after every job had ended.
+
+        The nodes that are `promised` already are given up only for ones with strictly less to wait for. No
+        new pod can lengthen the wait on either, so the gang starts in bounded time.
+        """
+        kept = yield from self._still_good(promised)
+        best = yield from cheapest_clearing(self._trial, self, room_now)
+        if kept and (best is None or kept.cost <= best.cost):
+            return kept.places
+        return best.places if best else None
+
+    def freed(self, resource: str) -> Ints:
+        return self._ending.requested(resource)
+
+    def cost(self, removed: list[Pod]) -> Cost:
+        """The members of a gang end together, so they are one job to wait for."""
+        return (len({pod.gang.id if pod.gang else pod.key for pod in removed if not pod.terminating}),)
+
+    def make_room(self, shape: Shape, member: Pod, among: Mask, missing: int) -> Searching[int | None]:
+        rows = np.flatnonzero(among & (shape.slots > 0) & (self._ending.requested("pods") > 0))
+        nodes, short = self._cluster.nodes, np.zeros(len(rows))
+        possible = np.ones(len(rows), dtype=np.bool_)
+        for name, amount in shape.requests.items():
+            column = nodes.resource(name)
+            lacking = np.maximum(float(amount) - column.free[rows], 0) * (column.allocatable[rows] > 0)
+            ending = self._ending.requested(name)[rows]
+            possible &= lacking <= ending
+            short = np.maximum(short, lacking / np.maximum(ending, 1))
+        # The share of a node's jobs that must end, times their number, is about how many it must wait for.
+        jobs = np.ceil(short * self._ending.requested("pods")[rows])
+        order = np.lexsort((short, jobs))
+        for row in rows[order][possible[order]][:_NODES_TO_TRY].tolist():
+            if (yield from self._wait_on(member, row)):
+                return int(row)
+        return None
+
+    def _wait_on(self, member: Pod, row: int) -> Searching[bool]:
+        """Take jobs off the node, the largest first, until the member fits. If it never does, undo that."""
+        trial, slot = self._trial, self._cluster.nodes.slots[row]
+        before, profile = trial.mark(), trial.profile(member)
+        node = np.arange(len(self._cluster.nodes)) == row
+        own = trial.request.id
+        lacking = [name for name, amount in member.demand.requests.items() if slot.free(name) < amount]
+        jobs = [pod for pod in slot.pods.values() if will_end(pod) and not (pod.gang and pod.gang.id == own)]
+        jobs.sort(key=lambda pod: (pod.terminating, [pod.demand.requests.get(name, 0) for name in lacking]))
+        while True:
+            yield from trial.spend()
+            if trial.transaction.feasible(member, profile, node).any():
+                return True
+            if not jobs:
+                trial.rollback(before)
+                return False
+            job = jobs.pop()
+            gang = self._cluster.gangs.of(job)
+            trial.remove([pod for pod in gang.placed.values() if will_end(pod)] if gang else [job])
+
+    def _still_good(self, promised: list[tuple[Pod, str]]) -> Searching[Clearing | None]:
+        trial, nodes, found = self._trial, self._cluster.nodes, None
+        for member, node in promised:
+            if not (nodes.get(node) and (yield from self._wait_on(member, nodes.rows[node]))):
+                break
+            trial.place(member, nodes.rows[node])
+        if len(trial.placed) >= max(trial.request.needed, len(promised)) and trial.keeps_topology():
+            found = Clearing(self.cost(trial.removed), promised, trial.removed.copy(), nodes.present)
+        trial.rollback(trial.start)
+        return found

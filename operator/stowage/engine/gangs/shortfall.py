@@ -1,0 +1,109 @@
+"""Says why a gang does not fit: how many members do, where, and what the next one lacks."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from stowage.engine.diagnosis import Diagnosis
+from stowage.engine.gangs.domains import Area, required_domains
+from stowage.engine.gangs.parts import parts_of
+from stowage.engine.gangs.room import Room
+from stowage.engine.gangs.search import tied_domains
+from stowage.engine.gangs.trial import Searching, Trial
+from stowage.model.pod import Pod
+from stowage.model.quantity import spell
+from stowage.plugins.base import Reason, Refusal
+from stowage.plugins.node_resources_fit import insufficient
+from stowage.state.arrays import Ints, Mask
+from stowage.state.changes import Change
+
+PLUGIN = "GangScheduling"
+
+
+class Shortfall(NamedTuple):
+    message: str
+    plugins: tuple[str, ...] = (PLUGIN,)
+    unevaluable: bool = False
+    passing: bool = False
+    fitting: int = 0
+
+
+def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
+    """Fills the roomiest domain as far as it goes, and asks the filters about the first member left."""
+    request, nodes = trial.request, trial.cluster.nodes
+    required = request.topology.required
+    domains = required_domains(trial.cluster, request.topology, request.anchors)
+    if required and nodes.count and not domains.any():
+        return Shortfall(
+            f"Gang {request.name} does not fit: no node has its required topology label {required}."
+        )
+    domain = _roomiest(room, domains)
+    labels, area = (required,) * bool(required), Area(domain)
+    part, *others = parts_of(request.members, trial.cluster.namespaces)
+    if part.labels and not others and (tied := tied_domains(trial, part, room, domain)).any():
+        near = _roomiest(room, tied, confine_all=True)
+        if all(member.rules.affinity for member in part.members):
+            area = Area(domain, near)
+        labels = tuple(dict.fromkeys((*labels, *part.labels)))
+    left = yield from trial.fill(room.shapes, area, request.needed, keep_going=True)
+    if len(trial.placed) >= request.needed:  # The cluster changed during a pause.
+        trial.rollback(trial.start)
+        return Shortfall(f"Gang {request.name} waits to be tried again.", passing=True)
+    found = _describe(trial, room, left, labels, domain if area.near is None else area.near)
+    trial.rollback(trial.start)
+    return found
+
+
+def _roomiest(room: Room, domains: Ints, *, confine_all: bool = False) -> Mask:
+    most, capacity = room.most(domains, confine_all=confine_all), np.bincount(domains, room.bulk[0])
+    sizes = np.bincount(domains)
+    most[sizes == 0] = most[0] = -1
+    roomiest: Mask = domains == np.lexsort((sizes, capacity, most))[-1]
+    return roomiest
+
+
+def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...], domain: Mask) -> Shortfall:
+    request, cluster, member = trial.request, trial.cluster, left[0]
+    confined = any(shape.confined and member in shape.members for shape in room.shapes)
+    verdict = trial.judge(member, domain if confined else None)
+    if verdict.error:
+        cause = f"pod {member.name}: {verdict.error.message}"
+        return Shortfall(f"Stowage cannot evaluate gang {request.name}: {cause}", unevaluable=True)
+    node = cluster.nodes.slots[int(domain.argmax())].node
+    place = ", ".join(f"{label}={node.labels.get(label)}" for label in labels) if node else ""
+    if confined:
+        outside = Reason(f"node(s) were outside {place}", Change.NODE)
+        verdict.refusals.insert(0, (PLUGIN, Refusal(outside, ~domain)))
+    diagnosis = Diagnosis(cluster, verdict)
+    fitting, missing = len(trial.placed), left[: request.needed - len(trial.placed)]
+
+    if request.anchors:
+        count = f"{fitting} of its {request.needed} waiting members fit"
+        opening = f"Gang {request.name} has started, and {count}{f' in its domain {place}' * bool(place)}."
+    elif place:
+        opening = (
+            f"Gang {request.name} does not fit in one domain of {' and '.join(labels)}:"
+            f" {fitting} of {request.needed} members fit in the roomiest, {place}."
+        )
+    else:
+        opening = f"Gang {request.name} does not fit: {fitting} of {request.needed} members fit."
+    reasons = {refusal.reason for _, refusal in diagnosis.blame}
+    wanted: Counter[str] = Counter()
+    for each in missing:
+        wanted.update(
+            {name: amount for name, amount in each.demand.requests.items() if insufficient(name) in reasons}
+        )
+    amounts = ", ".join(f"{spell(name, amount)} {name}" for name, amount in wanted.items())
+    sentences = [
+        opening,
+        f"The {'other needs' if len(missing) == 1 else f'other {len(missing)} need'} {amounts}."
+        * bool(amounts),
+        f"With those placed, for pod {member.name}: " * bool(fitting) + diagnosis.message(),
+    ]
+    return Shortfall(
+        " ".join(filter(None, sentences)),
+        tuple(dict.fromkeys((PLUGIN, *(plugin for plugin, _ in diagnosis.blame)))),
+        passing=bool(verdict.rejection and verdict.rejection.passing),
+        fitting=fitting,
+    )

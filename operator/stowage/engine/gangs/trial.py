@@ -1,0 +1,288 @@
+"""One gang's transaction: the members that have been placed on trial, and the pods taken off to make room."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from functools import partial
+from random import Random
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from stowage.engine.cycle import Verdict, choose
+from stowage.engine.effects import Choice
+from stowage.engine.effort import Pacer
+from stowage.engine.gangs.domains import Area, required_domains
+from stowage.engine.gangs.request import Request
+from stowage.engine.gangs.room import Room, Shape
+from stowage.engine.transaction import Conflict, Transaction
+from stowage.model.pod import Pod
+from stowage.plugins.profile import Profile
+from stowage.plugins.settings import packs
+from stowage.plugins.steps import Step
+from stowage.plugins.view import View
+from stowage.state.arrays import LIMIT, Ints, Mask
+from stowage.state.cluster import Cluster
+
+T = TypeVar("T")
+Searching = Generator[Step, Any, T]
+"""Part of a task. It may pause for other pods, and then raises `Conflict` if they have spoiled its work."""
+
+_PASSES_A_TURN = 64
+"""Passes through the filters between two pauses. A pause undoes and replays the trial, so longer trials take
+longer turns."""
+_MOST_REFUSALS_IN_A_ROW = 32
+"""After this many members of one shape have found no node, the rest of the shape is not tried."""
+
+
+class Mark(NamedTuple):
+    savepoint: int
+    placed: int
+    removed: int
+
+
+class RoomMaker(Protocol):
+    def make_room(self, shape: Shape, member: Pod, among: Mask, missing: int) -> Searching[int | None]:
+        """Take pods off one of these nodes, in the trial, until the member fits. Returns that node's row.
+
+        `missing` is how many members, this one included, have yet to be placed.
+        """
+
+
+class Trial:
+    def __init__(self, cluster: Cluster, request: Request, lots: Random, *, may_pause: bool) -> None:
+        self.cluster, self.request = cluster, request
+        self.transaction = Transaction(cluster)
+        self.placed: list[tuple[Pod, Choice]] = []
+        self.removed: list[Pod] = []
+        self.room_maker: RoomMaker | None = None
+        self.passes = 0
+        """How often the filters have run."""
+        self.has_paused = False
+        self.may_pause, self._lots = may_pause, lots
+        self._pause_at, self._pacer = _PASSES_A_TURN, Pacer(cluster)
+        self._profiles = {
+            member.scheduler_name: request.profiles[member.scheduler_name] for member in request.members
+        }
+        # What is promised to one member must not keep another off that node.
+        for member in request.members:
+            self.transaction.withdraw(member)
+        self.start = self.mark()
+
+    def profile(self, member: Pod) -> Profile:
+        return self._profiles[member.scheduler_name]
+
+    def room(self, members: list[Pod]) -> Room:
+        return Room(self.cluster, self.request.profiles, members)
+
+    def mark(self) -> Mark:
+        return Mark(self.transaction.savepoint(), len(self.placed), len(self.removed))
+
+    def rollback(self, mark: Mark) -> None:
+        self.transaction.rollback(mark.savepoint)
+        del self.placed[mark.placed :], self.removed[mark.removed :]
+
+    def spend(self, passes: int = 1) -> Searching[None]:
+        """Count some work, and let other pods go first if this search has had its turn."""
+        self.passes += passes
+        if self.passes >= self._pause_at:
+            yield from self._give_way()
+
+    def warm_up(self) -> Searching[None]:
+        """Do in turns what is costly about the members' rules, which is then cached. Raises `TooCostly`."""
+        for member in {member.rules: member for member in self.request.members}.values():
+            rules = member.rules
+            if (
+                rules.affinity
+                or rules.anti_affinity
+                or rules.spreading
+                or self.profile(member).reservers(member)
+            ):
+                check = partial(self.transaction.feasible, member, self.profile(member))
+                yield from self._pacer.run(check, self._give_way)
+
+    def _give_way(self) -> Searching[None]:
+        if not self.may_pause:
+            return
+        rows, self.has_paused = len(self.cluster.nodes), True
+        yield from self.transaction.give_way()
+        if rows != len(self.cluster.nodes):
+            raise Conflict("the table of nodes has grown, so no mask fits it any longer")
+        if not self._is_current():
+            raise Conflict("a member or its policy has changed")
+        self._pause_at = self.passes + _PASSES_A_TURN + self.transaction.savepoint() // 4
+
+    def _is_current(self) -> bool:
+        pending, profiles = self.cluster.pending, self.request.profiles
+        return all(profiles.get(name) is profile for name, profile in self._profiles.items()) and all(
+            (now := pending.get(member.key)) and (now.uid, now.needs()) == (member.uid, member.needs())
+            for member in self.request.members
+        )
+
+    def keeps_topology(self) -> bool:
+        """Whether the placed members are in one required domain, by the labels that the nodes have now."""
+        request, cluster = self.request, self.cluster
+        if not request.topology.required:
+            return True
+        domains = required_domains(cluster, request.topology, request.anchors)
+        used = {
+            int(domains[cluster.nodes.rows[choice.node]])
+            for member, choice in self.placed
+            if cluster.gangs.topology(member).required
+        }
+        return len(used) <= 1 and 0 not in used
+
+    def judge(self, member: Pod, among: Mask | None) -> Verdict:
+        return self.transaction.judge(member, self.profile(member), among)
+
+    def place(self, member: Pod, row: int, verdict: Verdict | None = None, index: int = 0) -> None:
+        """`verdict` has the scores to report, at `index`."""
+        node = self.transaction.place(member, self.profile(member), row).node
+        total, scores = (int(verdict.totals[index]), verdict.scores_at(index)) if verdict else (0, {})
+        self.placed.append((member, Choice(node, total, scores, None)))
+
+    def place_anew(self, before: Callable[[Pod, str], object]) -> None:
+        """Make the same placements once more, and call `before` ahead of each."""
+        placed, rows = self.placed.copy(), self.cluster.nodes.rows
+        self.rollback(self.start)
+        for member, choice in placed:
+            before(member, choice.node)
+            self.transaction.place(member, self.profile(member), rows[choice.node])
+        self.placed = placed
+
+    def remove(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            placed = self.cluster.pods.placed.get(pod.key)
+            if placed and placed.uid == pod.uid:
+                self.transaction.remove(placed)
+                self.removed.append(placed)
+
+    def place_again(self, places: Iterable[tuple[Pod, str]]) -> Searching[bool]:
+        """Put each member on the node that goes with it, and stop at the first that the filters refuse."""
+        for member, node in places:
+            yield from self.spend()
+            verdict = self.judge(member, self.cluster.matching.named((node,)) & self.cluster.nodes.present)
+            if not len(verdict.rows):
+                return False
+            self.place(member, self.cluster.nodes.rows[node], verdict)
+        return True
+
+    def fill(
+        self, shapes: list[Shape], area: Area, enough: int, *, keep_going: bool = False
+    ) -> Searching[list[Pod]]:
+        """Place the shapes' members in order, each on its best node. Returns those that found none.
+
+        Unless told to keep going, it stops as soon as fewer than `enough` can be placed.
+        """
+        waiting = [(shape, deque(shape.members)) for shape in shapes]
+        spare, goal = sum(map(len, shapes)) - enough, len(self.placed) + enough
+        while True:
+            before, refused = len(self.placed), 0
+            for shape, members in waiting:
+                for among in self.choices_of_nodes(shape, area):
+                    yield from self._fill_shape(shape, members, among, goal)
+                refused += 0 if _may_wait_for_others(shape) else len(members)
+                if refused > spare and not keep_going:
+                    return [member for _, members in waiting for member in members]
+            left = [member for _, members in waiting for member in members]
+            again = any(members and _may_wait_for_others(shape) for shape, members in waiting)
+            if not again or len(self.placed) == before or len(shapes) == 1:
+                return left
+
+    def choices_of_nodes(self, shape: Shape, area: Area) -> list[Mask]:
+        """Where the shape's members may go, from the nearest nodes outwards."""
+        choices = [] if area.near is None else [area.near]
+        if area.near is None or not shape.bulky:
+            choices.append(area.domain)
+            if self.request.topology.required and not shape.confined:
+                choices.append(self.cluster.nodes.present.copy())
+        return choices
+
+    def _fill_shape(self, shape: Shape, members: deque[Pod], among: Mask, goal: int) -> Searching[None]:
+        """Leaves in `members` those that found no node."""
+        refused: list[Pod] = []
+        in_a_row = 0
+        while members and in_a_row < _MOST_REFUSALS_IN_A_ROW:
+            yield from self.spend()
+            member = members[0]
+            verdict = yield from self._pacer.run(partial(self.judge, member, among), self._give_way)
+            alike = self._independent_run(members)
+            if len(verdict.rows):
+                in_a_row = 0
+                # The first of a group with affinity to itself may go anywhere, and the rest only near it.
+                if alike > 1 and (len(members) < len(shape) or not member.rules.affinity):
+                    self._place_many(shape, members, alike, verdict)
+                else:
+                    index = choose(self.cluster, verdict, self._lots)
+                    self.place(members.popleft(), int(verdict.rows[index]), verdict, index)
+                continue
+            row = None
+            if self.room_maker and len(self.placed) < goal and not verdict.error:
+                row = yield from self.room_maker.make_room(shape, member, among, goal - len(self.placed))
+            if row is None:
+                refused += [members.popleft() for _ in range(max(alike, 1))]
+                in_a_row += 1
+            else:
+                self.place(members.popleft(), row)
+        members.extendleft(reversed(refused))
+
+    def _independent_run(self, members: deque[Pod]) -> int:
+        """How many of the first members share a verdict that placing one changes only on its own node."""
+        first, cluster = members[0], self.cluster
+        profile, rules = self.profile(first), first.rules
+        default = profile.spec.default_spreading
+        if (
+            rules.anti_affinity
+            or rules.spreading
+            or rules.preferred_pods
+            or first.volumes
+            or profile.reservers(first)
+            or (
+                default
+                and any(each.when_unsatisfiable == "DoNotSchedule" for each in default.constraints or ())
+            )
+        ):
+            return 0
+        promised = View(cluster, first, cluster.nodes.present).promised
+        promised_terms = list(promised.repelling_terms()) if promised else []
+        matches = cluster.namespaces.matches
+        for count, member in enumerate(members):
+            if member.rules != rules or any(
+                cluster.pods.repelling.selecting(member.namespace, member.labels)
+            ):
+                return count
+            if any(matches(term.query, member.namespace, member.labels) for term in promised_terms):
+                return count
+        return len(members)
+
+    def _place_many(self, shape: Shape, members: deque[Pod], count: int, verdict: Verdict) -> None:
+        """Use one verdict for up to `count` members, which is what makes a large gang quick.
+
+        A strategy that packs fills the best nodes, and any other puts one member on each. The filters run
+        again before a node gets another member.
+        """
+        profile, rows = verdict.profile, verdict.rows
+        ranks = profile.tie_breaker.score(verdict.pod, rows) if profile.tie_breaker else None
+        by_score = (ranks, verdict.totals) if isinstance(ranks, np.ndarray) else (verdict.totals,)
+        best: Ints = np.lexsort([-each for each in by_score])[:count]
+        quotas = np.ones(len(best), dtype=np.int64)
+        if packs(profile.spec.scoring_strategy):
+            free = self.cluster.nodes.resource
+            fitting = [
+                free(name).free[rows[best]] // min(amount, LIMIT) for name, amount in shape.requests.items()
+            ]
+            slots = np.minimum(np.minimum.reduce(fitting), shape.most_on_a_node)
+            quotas = np.diff(np.minimum(np.cumsum(np.maximum(slots, 1)), count), prepend=0)
+        while len(best := best[quotas > 0]):
+            quotas = quotas[quotas > 0] - 1
+            for index, row in zip(best.tolist(), rows[best].tolist(), strict=True):
+                self.place(members.popleft(), row, verdict, index)
+            if quotas.any():
+                among = np.zeros_like(self.cluster.nodes.present)
+                among[rows[best]] = True
+                quotas *= self.transaction.feasible(members[0], profile, among)[rows[best]]
+                self.passes += 1
+
+
+def _may_wait_for_others(shape: Shape) -> bool:
+    """Whether members that find no node now may find one once other members have been placed."""
+    return any(member.rules.affinity or member.rules.spreading for member in shape.members)
