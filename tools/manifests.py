@@ -23,6 +23,7 @@ resources:
 # The folder of each optional part, and the values that switch it on.
 OPTIONAL_PARTS = {
     "podgroup-crd": "podGroupCRD.enabled=true",
+    "consolidation": "consolidation.enabled=true",
     "namespace-opt-in/v1": "namespaceOptIn.enabled=true,namespaceOptIn.version=v1",
     "namespace-opt-in/v1beta1": "namespaceOptIn.enabled=true,namespaceOptIn.version=v1beta1",
     "monitoring/servicemonitor": "monitoring.serviceMonitor.enabled=true",

@@ -44,6 +44,10 @@ holds:
   # freed. Without it, the room that a preemption frees can go to another scheduler's pod.
   enabled: true
 
+consolidation:
+  # Grants the rights to move pods. Each policy still says for itself whether its pods are moved.
+  enabled: false
+
 podGroupCRD:
   # Installs the PodGroup CRD of scheduler-plugins. Leave it off if something else has installed that.
   enabled: false

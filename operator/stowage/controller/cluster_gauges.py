@@ -12,6 +12,7 @@ import numpy as np
 from prometheus_client.core import GaugeHistogramMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from stowage.controller.consolidation_gauges import consolidation_gauges
 from stowage.engine.engine import Engine
 from stowage.engine.gangs.waiting import WAITING_REASONS
 from stowage.engine.queue import Entry
@@ -45,6 +46,7 @@ class ClusterGauges(Collector):
             *_pending(engine, self._clock()),
             *_gangs(engine, self._clock()),
             *_nodes(engine.cluster),
+            *consolidation_gauges(engine),
         ):
             if not leader:
                 family.samples.clear()

@@ -43,28 +43,31 @@ class Driver:
 
     async def run(self) -> None:
         """Returns when drained, or with the gate closed."""
+        self._engine.consolidation.start(time.monotonic(), time.time())
         async with asyncio.TaskGroup() as self._tasks:
             while self._gate.open and not self._drained.is_set():
                 self._wake.clear()
                 if self._turn():
                     await asyncio.sleep(0)
-                elif (
-                    self._draining and not self._in_flight and not self._unsent and self._engine.holds.cleared
-                ):
+                elif self._draining and not self._in_flight and not self._unsent and self._marks_are_off():
                     self._drained.set()
                 else:
                     await self._wake.wait()
 
     async def drain(self) -> bool:
-        """Judge no more pods, and take our taints off.
+        """Judge no more pods, undo the moves under way and take our taints off.
 
         Returns, once no write is in flight, whether the fate of all is known.
         """
         self._draining = True
+        self._engine.consolidation.close()
         self._engine.holds.close()
         self._wake.set()
         await self._drained.wait()
         return time.monotonic() > self._doubt_until
+
+    def _marks_are_off(self) -> bool:
+        return self._engine.consolidation.cleared and self._engine.holds.cleared
 
     def _turn(self) -> bool:
         """Do what is due. Returns whether more is due at once."""
@@ -111,6 +114,8 @@ class Driver:
             victims = [victim.key for victim in effect.victims]
             log.info("preempting", pod=effect.pod.key, node=effect.node, victims=victims)
         elif isinstance(effect, Note):
+            if effect.action == "Consolidating":
+                log.info("consolidating", about=effect.about.key, reason=effect.reason)
             self._events.note(effect)
         elif isinstance(effect, Observation):
             self._metrics.observe(effect)
@@ -126,7 +131,8 @@ class Driver:
         self._in_flight -= 1
         if answer.unknown:
             self._doubt_until = min(self._gate.expires, now + WRITE_TIMEOUT)
-        if answer.retry_after:
+        # A budget that is still being counted asks for ten seconds, which is no reason to delay any binding.
+        if answer.retry_after and write.subresource != "eviction":
             self._paused_until = max(self._paused_until, now + answer.retry_after)
         self._engine.answer(write, answer, now)
         self._wake.set()

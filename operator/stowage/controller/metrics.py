@@ -77,6 +77,12 @@ OBSERVED: dict[str, _Observed] = {
         "Time from the arrival of a gang's first member until nodes were chosen for the gang.",
         buckets=[0.25 * 4**step for step in range(11)],
     ),
+    "stowage_moves_total": _Observed(
+        "Moves that have ended, by whether the new pod came first (surge) and by what became of them.",
+        {"method": ("surge", "evict"), "result": ("moved", "undone", "failed")},
+    ),
+    "stowage_emptied_nodes_total": _Observed("Nodes that consolidation has emptied."),
+    "stowage_freed_hourly_cost_total": _Observed("What removing those nodes saves for an hour."),
     "stowage_node_overfills_total": _Observed(
         "Times that a node was seen to hold more than it offers just after Stowage bound a pod there."
     ),

@@ -14,6 +14,7 @@ from typing import Any
 import structlog
 
 from stowage.controller.caches import Caches
+from stowage.controller.consolidation_status import ConsolidationStatuses
 from stowage.kube.client import Client, timestamp
 from stowage.kube.gate import Gate
 from stowage.model.policy import doubts
@@ -53,6 +54,7 @@ class PolicyStatuses:
         self._caches, self._stored = caches, caches.engine.policies.stored
         self._client, self._gate = client, gate
         self._reported: dict[str, tuple[str, int]] = {}
+        self.consolidation = ConsolidationStatuses(caches.engine, client, gate)
         self._news = asyncio.Event()
         caches.policy_changed = self._announce
 
@@ -71,6 +73,7 @@ class PolicyStatuses:
                 await self._supervise()
 
     async def reconcile(self, body: Mapping[str, Any]) -> None:
+        self.consolidation.seen(body)
         meta = body["metadata"]
         name, version = meta["name"], (meta["uid"], meta["generation"])
         with suppress(TimeoutError):  # The engine has yet to see this generation, or has gone past it.
@@ -88,7 +91,7 @@ class PolicyStatuses:
 
     async def _write(self, policy: Policy, body: Mapping[str, Any]) -> bool:
         """Returns whether this version of the object needs nothing more."""
-        old = body.get("status") or {}
+        old = {name: part for name, part in (body.get("status") or {}).items() if name != "consolidation"}
         status = status_of(policy, old, timestamp(time.time()))
         if status == old:
             return True

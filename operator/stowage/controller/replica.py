@@ -137,7 +137,9 @@ class Replica:
         self._metrics.leading, self._settled = Leading(caches.engine, events.queue), False
         statuses = PolicyStatuses(caches, self._client, gate)
         try:
-            async with _beside(driver.run(), statuses.run(events.bindings_done)):
+            async with _beside(
+                driver.run(), statuses.run(events.bindings_done), statuses.consolidation.run()
+            ):
                 await _first(self._stopping.wait(), damaged.wait())
                 with suppress(TimeoutError):
                     self._settled = await asyncio.wait_for(driver.drain(), _DRAIN_SECONDS)

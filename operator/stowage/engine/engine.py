@@ -9,7 +9,8 @@ from functools import partial
 from random import Random
 
 from stowage.engine.conditions import Conditions
-from stowage.engine.cycle import Verdict, choose, judge, runner_up
+from stowage.engine.consolidation.consolidation import Consolidation
+from stowage.engine.cycle import Verdict, judge, runner_up
 from stowage.engine.daemon_room import DaemonRoom
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.earmarking import Earmarking
@@ -54,6 +55,7 @@ class Engine:
         self.preemption = Preemption(
             self.cluster, self.policies, self.queue, self.placements, self.holds, self._tasks, self._outbox
         )
+        self.consolidation = Consolidation(self.cluster, self.policies, self.queue, self.sharing, self._tasks)
         self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
         self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self._faults)
         self._lots = Random(seed)
@@ -254,7 +256,9 @@ class Engine:
         if entry.pod.gang and self.gangs.attempt(entry):
             return
         verdict = judge(self.cluster, profile, entry.pod)
-        if len(verdict.rows):
+        if self.consolidation.steering.is_unwanted(verdict):
+            self.queue.wait(entry, [], self._tasks.now, at_most=_GRACE)
+        elif len(verdict.rows):
             choice = self._choose(verdict)
             permit = self.sharing.chosen(entry.pod, choice.node)
             with Transaction(self.cluster) as transaction:
@@ -270,7 +274,7 @@ class Engine:
         def ranked(index: int) -> tuple[str, int]:
             return self.cluster.nodes.slots[verdict.rows[index]].name, int(verdict.totals[index])
 
-        best = choose(self.cluster, verdict, self._lots)
+        best = self.consolidation.steering.choose(verdict, self._lots)
         second = runner_up(verdict, best)
         return Choice(*ranked(best), verdict.scores_at(best), None if second is None else ranked(second))
 

@@ -31,17 +31,6 @@ class Answer(Reply, frozen=True):
     """Seconds for which the server asked to be left alone."""
 
     @property
-    def unauthenticated(self) -> bool:
-        """An exec plugin that fails leaves us with no credentials, which is no 401 on most servers."""
-        return self.status == 401 or (self.status == 403 and 'User "system:anonymous"' in self.message)
-
-    @property
-    def forbidden(self) -> bool:
-        """Refused by RBAC. Admission refuses with the same status, in other words."""
-        by_rbac = self.status == 403 and " cannot " in self.message and "is forbidden: User " in self.message
-        return by_rbac and not self.unauthenticated
-
-    @property
     def cause(self) -> str:
         """The sort of failure, in words that hold nothing of the object."""
         if self.unauthenticated:

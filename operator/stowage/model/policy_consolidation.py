@@ -122,6 +122,10 @@ class Totals(Model):
     moves: int = Field(description="Pods moved.")
     hourly_saving: float = Field(description="What that saves for an hour, once the nodes are removed.")
 
+    def __add__(self, other: "Totals") -> "Totals":
+        saving = round(self.hourly_saving + other.hourly_saving, 4)
+        return Totals(nodes=self.nodes + other.nodes, moves=self.moves + other.moves, hourly_saving=saving)
+
 
 class BlockerStatus(Model):
     reason: str = Field(description="The kind of blocker, in one word.")

@@ -64,3 +64,14 @@ class Reply(msgspec.Struct, frozen=True):
     def stale(self) -> bool:
         """The object has changed or gone since we saw it."""
         return self.status in (404, 409)
+
+    @property
+    def unauthenticated(self) -> bool:
+        """An exec plugin that fails leaves us with no credentials, which is no 401 on most servers."""
+        return self.status == 401 or (self.status == 403 and 'User "system:anonymous"' in self.message)
+
+    @property
+    def forbidden(self) -> bool:
+        """Refused by RBAC. Admission refuses with the same status, in other words."""
+        by_rbac = self.status == 403 and " cannot " in self.message and "is forbidden: User " in self.message
+        return by_rbac and not self.unauthenticated
