@@ -177,11 +177,12 @@ class Placements:
             self._outbox.append(Placed(entry.pod, placement.profile.name, placement.choice, *times))
 
     def _pre_bind(self, placement: _Placement, permit: Permit | None) -> Task:
-        node = placement.choice.node
-        if permit and (
-            not (yield from permit) or spoiled(self._cluster, placement.profile, placement.entry.pod, node)
-        ):
+        if permit and not (yield from permit):
             raise Failed("")  # No error: the pod is judged again.
+        # A pod with volumes or devices cannot be checked until they are prepared, nor a group's member alone.
+        is_plain = not (placement.reservations or placement.group)
+        if is_plain and spoiled(self._cluster, placement.profile, placement.entry.pod, placement.choice.node):
+            raise Failed("")
         for reservation in placement.reservations:
             yield from reservation.pre_bind()
         if placement.group:

@@ -57,12 +57,19 @@ class Failed(Exception):
     """A task cannot go on. The message is shown on the pod."""
 
 
-def send(write: Write, attempts: int = 5) -> Generator[Step, Any, Reply]:
-    """Send a write that is safe to repeat, again while the failure is one that may pass."""
+def send(
+    write: Write, attempts: int = 5, wanted: Callable[[], bool] = lambda: True
+) -> Generator[Step, Any, Reply]:
+    """Send a write that is safe to repeat, again while the failure is one that may pass.
+
+    It is not repeated once it is no longer `wanted`.
+    """
     reply: Reply = yield write
     for attempt in range(attempts - 1):
         if not reply.transient:
             break
         yield Sleep(min(0.2 * 2**attempt, 10))
+        if not wanted():
+            break
         reply = yield write
     return reply

@@ -92,7 +92,7 @@ class Eviction:
             if not self._wanted():
                 yield from self._unmark(victim)
                 return False
-            if (yield from self._ask(victim, requests.delete(victim))):
+            if self.stays(victim) and (yield from self._ask(victim, requests.delete(victim))):
                 self.deleted += 1
                 yield self._note(victim)
         except Refused:
@@ -101,9 +101,14 @@ class Eviction:
         return True
 
     def _ask(self, victim: Pod, write: Write) -> Generator[Step, Any, bool]:
-        """Returns whether the victim still existed."""
-        reply = yield from send(write)
-        if not reply.ok and not requests.is_gone(reply):
+        """Returns whether the victim still existed. One that a restore of etcd has unbound is left alone."""
+
+        def is_bound() -> bool:
+            now = self._cluster.pending.get(victim.key)
+            return now is None or now.uid != victim.uid
+
+        reply = yield from send(write, wanted=is_bound)
+        if not reply.ok and not requests.is_gone(reply) and is_bound():
             raise Refused(victim, reply)
         return reply.ok
 

@@ -20,6 +20,7 @@ from stowage.engine.sharing.holds import Holds
 from stowage.engine.sharing.rivals import RivalGroup, Rivals
 from stowage.engine.sharing.turns import Turns
 from stowage.engine.tasks import Tasks
+from stowage.model.holds import Purpose
 from stowage.model.pod import Pod
 from stowage.model.policy import DEFAULT_SPEC
 from stowage.plugins.base import Rejected, Unevaluable
@@ -140,9 +141,10 @@ class GivingWay:
             contest.waiting -= 1
             if not contest.waiting and self._contests.get(node) is contest:
                 del self._contests[node]
-        if not in_time and not (contest.slot.node and contest.slot.node.hold):
+        if not in_time:
+            is_tainted = bool(contest.slot.node and contest.slot.node.hold not in (None, Purpose.EMPTIED))
             for group, departures in rivals.items():
-                if group.departures == departures:
+                if group.departures == departures and (group.passes_holds or not is_tainted):
                     self._rivals.ignore(group, self._tasks.now)
         elif contest.lost and is_our_concern:
             self._turns.lost(pod, node)
