@@ -159,6 +159,26 @@ def pending():
     )
 
 
+def gangs():
+    yield graph(
+        "Waiting gangs",
+        "Each gang counts once. Incomplete gangs lack members, and the others lack room.",
+        {"{{reason}}": f"sum by (reason) ({gauge('stowage_waiting_gangs', POLICY, by='policy, reason')})"},
+        stacked=True,
+    )
+    yield graph(
+        "Oldest waiting gang by reason",
+        "Since the leading replica first saw one of its members.",
+        {"{{reason}}": gauge("stowage_oldest_waiting_gang_age_seconds", POLICY, by="reason")},
+        "s",
+    )
+    yield graph(
+        "GPUs kept idle for gangs",
+        "Free GPUs and other devices that other pods may not take, because a waiting gang is promised them.",
+        {"{{resource}}": gauge("stowage_resource_idle_for_gangs", by="resource")},
+    ).no_value("None")
+
+
 def errors():
     yield graph(
         "API errors",
@@ -341,6 +361,7 @@ def files():
         "Now": health_now(),
         "Throughput and latency": throughput(),
         "Pending pods": pending(),
+        "Gangs": gangs(),
         "Errors": errors(),
         "Replicas": replicas(),
     }

@@ -1059,6 +1059,188 @@ data:
           },
           "id": 19,
           "panels": [],
+          "title": "Gangs",
+          "type": "row"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "Each gang counts once. Incomplete gangs lack members, and the others lack room.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 40,
+                "stacking": {
+                  "mode": "normal"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 40
+          },
+          "id": 20,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "sum by (reason) (max by (policy, reason) (stowage_waiting_gangs{job=\"stowage\", policy=~\"$policy\"}))",
+              "instant": false,
+              "legendFormat": "{{reason}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "Waiting gangs",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "Since the leading replica first saw one of its members.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "s"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 40
+          },
+          "id": 21,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (reason) (stowage_oldest_waiting_gang_age_seconds{job=\"stowage\", policy=~\"$policy\"})",
+              "instant": false,
+              "legendFormat": "{{reason}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "Oldest waiting gang by reason",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "Free GPUs and other devices that other pods may not take, because a waiting gang is promised them.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "noValue": "None",
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 40
+          },
+          "id": 22,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (resource) (stowage_resource_idle_for_gangs{job=\"stowage\"})",
+              "instant": false,
+              "legendFormat": "{{resource}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "GPUs kept idle for gangs",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "collapsed": false,
+          "gridPos": {
+            "h": 1,
+            "w": 24,
+            "x": 0,
+            "y": 48
+          },
+          "id": 23,
+          "panels": [],
           "title": "Errors",
           "type": "row"
         },
@@ -1086,9 +1268,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 0,
-            "y": 40
+            "y": 49
           },
-          "id": 20,
+          "id": 24,
           "options": {
             "legend": {
               "calcs": [],
@@ -1142,9 +1324,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 8,
-            "y": 40
+            "y": 49
           },
-          "id": 21,
+          "id": 25,
           "options": {
             "legend": {
               "calcs": [],
@@ -1231,9 +1413,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 16,
-            "y": 40
+            "y": 49
           },
-          "id": 22,
+          "id": 26,
           "options": {
             "legend": {
               "calcs": [],
@@ -1281,9 +1463,9 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 48
+            "y": 57
           },
-          "id": 23,
+          "id": 27,
           "panels": [],
           "title": "Replicas",
           "type": "row"
@@ -1311,9 +1493,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 0,
-            "y": 49
+            "y": 58
           },
-          "id": 24,
+          "id": 28,
           "options": {
             "alignValue": "left",
             "legend": {
@@ -1372,9 +1554,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 8,
-            "y": 49
+            "y": 58
           },
-          "id": 25,
+          "id": 29,
           "options": {
             "legend": {
               "calcs": [],
@@ -1428,9 +1610,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 16,
-            "y": 49
+            "y": 58
           },
-          "id": 26,
+          "id": 30,
           "options": {
             "legend": {
               "calcs": [],

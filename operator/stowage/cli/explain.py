@@ -1,6 +1,6 @@
 """`stowage explain`: where a pod would go, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import click
 import msgspec
@@ -51,7 +51,8 @@ def explain(
     """Show where a pod would go and why, or why it fits nowhere.
 
     POD may also be a workload, such as deployment/web, which stands for its pod. With no POD, each pending
-    pod is judged alone. Nothing is written to the cluster. "Fits nowhere" is a result, with exit status 0.
+    pod is judged alone, or with its gang. Nothing is written to the cluster. "Fits nowhere" is a result, with
+    exit status 0.
     """
     sources = Sources(files, live, kubeconfig, context)
     sources.check(policy_files)
@@ -70,7 +71,8 @@ def explain(
     if output == "json":
         _print_json(explanations, inventory.problems)
     elif asked:
-        _print_text(explanations, len(asked), nodes, top)
+        gangs_and_pods = {pod.gang.id if pod.gang else pod.key for pod in (each.pod.record for each in asked)}
+        _print_text(explanations, len(gangs_and_pods), nodes, top)
     else:
         where = f" in the namespace {printable(namespace)}" if namespace else ""
         click.echo(f"No pod is pending{where}. Name a pod or a workload to see where it would go.")
@@ -95,7 +97,16 @@ def _print_text(explanations: Iterable[Explanation], amount: int, nodes: int, to
     if amount > _PODS_IN_FULL:
         terminal.show(explain_text.in_brief(explanations, nodes))
     else:
-        for index, explanation in enumerate(explanations):
+        for index, explanation in enumerate(_each_gang_once(explanations)):
             terminal.show(
                 [""] * bool(index) + [*explain_text.in_full(explanation, nodes, top, alone=amount == 1)]
             )
+
+
+def _each_gang_once(explanations: Iterable[Explanation]) -> Iterator[Explanation]:
+    shown = set()
+    for explanation in explanations:
+        membership = explanation.pod.gang if explanation.gang else None
+        if membership is None or membership.id not in shown:
+            shown.add(membership.id if membership else None)
+            yield explanation

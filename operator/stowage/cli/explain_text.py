@@ -11,6 +11,7 @@ from stowage.cli.words import counted, some
 from stowage.engine.preemption import EvictionPlan
 from stowage.model.quantity import spell
 from stowage.offline.explaining.explanation import Explanation
+from stowage.offline.explaining.gangs import GangExplanation
 
 _REASONS_SHOWN = 12
 _GROUPS_SHOWN = 40
@@ -28,6 +29,7 @@ _HEADINGS = {
     "VolumeBinding": "Storage",
     "NodePreferAvoidPods": "Avoid",
     "ReplicaSpread": "Replicas",
+    "WholeRacks": "Racks",
 }
 
 Parts = Iterator[RenderableType]
@@ -35,6 +37,9 @@ Parts = Iterator[RenderableType]
 
 def in_full(it: Explanation, nodes: int, top: int, *, alone: bool) -> Parts:
     """The footprint is shown for a pod that is explained `alone`, and for any that has devices."""
+    if it.gang:
+        yield from _gang(it, it.gang, top)
+        return
     yield Text.assemble(text(_title(it), "bold"), " ", _outcome(it, nodes))
     for line in _circumstances(it):
         yield _indented(line, "dim")
@@ -61,16 +66,67 @@ def in_brief(explanations: Iterable[Explanation], nodes: int) -> Parts:
     groups: dict[tuple[bool, str], list[str]] = {}
     for it in explanations:
         fits = f"Fits {len(it.feasible):,} of {counted(nodes, 'node')}, best on {it.node}"
+        if it.gang:
+            fits = f"Gang {it.gang.name} fits"
         groups.setdefault((bool(it.feasible), fits if it.feasible else it.message), []).append(it.subject.key)
     total = sum(map(len, groups.values()))
     fitting = sum(len(keys) for (fits, _), keys in groups.items() if fits)
-    yield text(f"{total:,} pods, each judged alone: {fitting:,} fit, {total - fitting:,} fit nowhere", "bold")
+    yield text(
+        f"{total:,} pods, each judged alone: {fitting:,} fit, {total - fitting:,} fit nowhere",
+        "bold",
+    )
     ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
     for (fit, outcome), keys in ordered[:_GROUPS_SHOWN]:
         yield from ("", text(outcome, "green" if fit else "red"), _indented(some(keys)))
     if rest := sum(len(keys) for _, keys in ordered[_GROUPS_SHOWN:]):
         yield from ("", text(f"{counted(rest, 'more pod')} not shown."))
     yield from ("", text("Name a pod for its ranking or nearest misses. -o json has all of them.", "dim"))
+
+
+def _gang(it: Explanation, gang: GangExplanation, top: int) -> Parts:
+    by_node: dict[str, list[str]] = {}
+    for key, choice in gang.choices.items():
+        by_node.setdefault(choice.node, []).append(key.partition("/")[2])
+    if by_node:
+        outcome = text(
+            f"fits: {counted(len(gang.choices), 'member')} would go to {counted(len(by_node), 'node')}",
+            "green",
+        )
+    elif gang.evictions:
+        outcome = text("does not fit now, and would preempt", "yellow")
+    else:
+        outcome = text("cannot be judged" if gang.reason == "SchedulerError" else "would wait", "red")
+    yield Text.assemble(text(f"Gang {gang.name}", "bold"), " ", outcome)
+    running = f", beside {gang.running:,} on nodes" * bool(gang.running)
+    size = f" Its size is {gang.size:,}." if gang.size else ""
+    yield _indented(f"{counted(len(gang.keys), 'member')} judged together{running}.{size}", "dim")
+    yield _indented(f"Member {it.pod.name}: {' '.join(_circumstances(it))}", "dim")
+    if gang.message:
+        yield from ("", _indented(gang.message))
+    if by_node:
+        shown = sorted(by_node, key=lambda node: (node != it.node, node))[:top]
+        yield from (
+            "",
+            table(
+                ["Node", "Members"], [[text(node), text(some(by_node[node]))] for node in shown], left=[0, 1]
+            ),
+        )
+        if hidden := len(by_node) - len(shown):
+            yield _indented(f"and {counted(hidden, 'more node')}", "dim")
+    if gang.domains:
+        counts = {
+            label: [f"{n:,} in {name}" for name, n in each.items()] for label, each in gang.domains.items()
+        }
+        spans = (
+            f"{label}: {some(each, 8) or 'none of these nodes has it'}" for label, each in counts.items()
+        )
+        yield from _section("Topology", map(_indented, spans))
+    if gang.evictions:
+        _, victims, leaving = gang.evictions
+        nodes = some(sorted(set(gang.nominated.values())))
+        yield from _section(
+            "Preemption", _preemption(EvictionPlan(nodes, tuple(victims), tuple(leaving), gang.violations))
+        )
 
 
 def _title(it: Explanation) -> str:
@@ -142,7 +198,8 @@ def _ranking(it: Explanation, top: int) -> Parts:
 
 def _preemption(plan: EvictionPlan) -> Parts:
     if plan.victims:
-        yield _indented(f"It would evict {counted(len(plan.victims), 'pod')} from {plan.node}:")
+        nodes = some(sorted({pod.node_name for pod in plan.victims}))
+        yield _indented(f"It would evict {counted(len(plan.victims), 'pod')} from {nodes}:")
     for pod in plan.victims[:_VICTIMS_SHOWN]:
         yield _indented(f"  {pod.key} (priority {pod.priority})")
     if len(plan.victims) > _VICTIMS_SHOWN:

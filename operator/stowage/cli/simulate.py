@@ -27,6 +27,7 @@ from stowage.offline.prices import all_prices, read_prices
 from stowage.offline.savings import monthly
 from stowage.offline.simulation import rounds
 from stowage.offline.simulation.figures import Figures
+from stowage.offline.simulation.gangs import gangs_of
 from stowage.offline.simulation.repack import Scope
 from stowage.offline.simulation.run import Outcome, Scenario
 
@@ -185,6 +186,7 @@ def _as_json(summary: Summary) -> dict[str, object]:
     runs = [
         {"policy": it.label, **figures(it.figures), "placements": it.placements, "unplaced": it.unplaced}
         | {"evicted": it.evicted}
+        | ({"gangs": gangs} if (gangs := gangs_of(summary.scenario, it)) else {})
         | ({"moved": it.moved, "stayed": it.stayed} if repack else {})
         for it in summary.outcomes
     ]

@@ -13,6 +13,7 @@ from stowage.model.cost import PriceList
 from stowage.model.node import NODES
 from stowage.offline.savings import monthly
 from stowage.offline.simulation.figures import BASIC, Figures, Usage
+from stowage.offline.simulation.gangs import gangs_of
 from stowage.offline.simulation.run import Outcome, Scenario
 from stowage.state.supply import is_device_class
 
@@ -78,6 +79,12 @@ class Summary:
         if self.scenario.repack:
             yield self._pod_row("Pods moved", lambda it: len(it.moved))
         yield self._pod_row("Pods left over", lambda it: len(it.unplaced), min)
+        if any(arrival.pod.record.gang for arrival in self.scenario.arrivals):
+            placed = {
+                id(it): [gang.placed > 0 for gang in gangs_of(self.scenario, it)] for it in self.outcomes
+            }
+            yield self._pod_row("Gangs placed", lambda it: placed[id(it)].count(True))
+            yield self._pod_row("Gangs left over", lambda it: placed[id(it)].count(False), min)
         if any(it.evicted for it in self.outcomes):
             yield self._pod_row("Pods evicted", lambda it: len(it.evicted), min)
 

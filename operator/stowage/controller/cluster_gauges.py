@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import product
+from typing import get_args
 
 import numpy as np
 from prometheus_client.core import GaugeHistogramMetricFamily, GaugeMetricFamily, Metric
@@ -14,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from stowage.controller.consolidation_gauges import consolidation_gauges
 from stowage.engine.engine import Engine
-from stowage.engine.gangs.waiting import WAITING_REASONS
+from stowage.engine.gangs.request import WaitingReason
 from stowage.engine.queue import Entry
 from stowage.model.policy import CLUSTER_SCHEDULER
 from stowage.state.arrays import Floats, Mask
@@ -25,6 +26,7 @@ MAX_RESOURCES = 64
 
 _VERDICTS = ("Unschedulable", "SchedulerError")
 _REASONS = ("Queued", "Binding", *_VERDICTS, "SchedulingGated")
+_GANG_REASONS: tuple[str, ...] = get_args(WaitingReason)
 _BOUNDS = np.append(np.arange(1, 11) / 10, np.inf)
 _BOUND_LABELS = [*map(str, _BOUNDS[:-1]), "+Inf"]
 
@@ -120,7 +122,7 @@ def _pending(engine: Engine, now: float) -> Iterator[Metric]:
 
 
 def _gangs(engine: Engine, now: float) -> Iterator[Metric]:
-    counts: Counter[tuple[str, ...]] = Counter(dict.fromkeys(product(_served(engine), WAITING_REASONS), 0))
+    counts: Counter[tuple[str, ...]] = Counter(dict.fromkeys(product(_served(engine), _GANG_REASONS), 0))
     ages = dict.fromkeys(counts, 0.0)
     for gang in engine.gangs.waiting.values():
         if (labels := (gang.policy, gang.reason)) in counts:
@@ -128,7 +130,7 @@ def _gangs(engine: Engine, now: float) -> Iterator[Metric]:
             ages[labels] = max(ages[labels], now - gang.since)
     yield _gauge(
         "stowage_waiting_gangs",
-        f"Gangs that cannot be placed yet, each under one reason: {', '.join(WAITING_REASONS)}.",
+        f"Gangs that cannot be placed yet, each under one reason: {', '.join(_GANG_REASONS)}.",
         ("policy", "reason"),
         counts,
     )

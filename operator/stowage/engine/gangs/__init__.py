@@ -2,16 +2,16 @@
 
 | File | Job |
 |---|---|
-| `scheduler.py` | Takes a gang's members from the queue, and acts on each decision |
+| `scheduler.py`, `members.py`, `waiting.py` | Take a gang's members from the queue, and remember the gang |
 | `request.py` | Works out which members are to be placed, and how many of them together |
 | `decision.py` | Runs the searches below in one transaction. It writes nothing, so `explain` uses it too |
 | `room.py`, `domains.py`, `parts.py` | Estimate what each node holds, and order the topology domains to try |
 | `trial.py`, `search.py`, `backtracking.py` | Place the members on trial, by the ordinary filters |
 | `shortfall.py`, `min_resources.py` | Say why a gang does not fit |
 | `clearing.py`, `preemption.py`, `reservation.py` | Choose pods to evict, or jobs to wait for |
-| `binding.py` | Prepares every member's volumes and devices before it binds any |
-| `kept_room.py` | Keeps room for members that are not placed yet |
-| `waking.py` | Says which changes may let a waiting gang fit |
+| `starts.py`, `binding.py` | Commit a gang that fits, and prepare every member before any is bound |
+| `refusals.py`, `waking.py` | Act for a gang that must wait, and say which changes may help it |
+| `line.py`, `kept_room.py` | Choose the one gang that has a reservation, and keep its room |
 | `status.py` | Writes the status of PodGroups |
 """
 

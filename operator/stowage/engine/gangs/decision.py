@@ -1,8 +1,10 @@
 """One look at a gang: where it goes, or else why not, whom it would evict and where it would wait."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stowage.engine.effects import Choice
 from stowage.engine.effort import TooCostly
 from stowage.engine.gangs.kept_room import Places
 from stowage.engine.gangs.preemption import GangEvictions, VictimFinder
@@ -14,6 +16,7 @@ from stowage.engine.gangs.shortfall import Shortfall, shortfall_of
 from stowage.engine.gangs.trial import Searching, Trial
 from stowage.engine.preemption.evaluator import NEVER, Evaluator
 from stowage.engine.transaction import Conflict
+from stowage.model.pod import Pod
 from stowage.state.cluster import Cluster
 from stowage.state.promised_room import PromisedRoom
 
@@ -38,6 +41,7 @@ class Decision:
     room: Room | None
     shortfall: Shortfall | None = None
     """`None` if the gang fits. Its members are then still placed in the trial, for the caller to commit."""
+    placed: Sequence[tuple[Pod, Choice]] = ()
     evictions: GangEvictions | None = None
     may_evict: bool = False
     preemption_remark: str = ""
@@ -67,6 +71,7 @@ def _decide(trial: Trial, evaluator: Evaluator, context: Context) -> Searching[D
     ):
         if trial.has_paused and not trial.keeps_topology():
             raise Conflict("a node has changed its topology domain")
+        decision.placed = trial.placed
         return decision
     decision.shortfall = context.known_shortfall or (yield from shortfall_of(trial, room))
     if decision.shortfall.unevaluable:

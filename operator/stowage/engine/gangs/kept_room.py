@@ -36,6 +36,7 @@ class KeptRoom:
     def __init__(self, cluster: Cluster, holds: Holds) -> None:
         self._cluster, self._holds = cluster, holds
         self.by_gang: dict[GangId, Places] = {}
+        cluster.feed.pending_changed.react(self._pending_changed)
 
     def keep(self, gang: GangId, places: Places, priority: int) -> None:
         """Keep these places, and no others of the gang's, from every pod of this priority or lower."""
@@ -79,6 +80,10 @@ class KeptRoom:
             counts = cluster.supply.counts(name)
             idle[name] += min(amount, max(int(counts.allocatable[row] - counts.requested[row]), 0))
         return idle
+
+    def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and old.gang and (new is None or new.needs() != old.needs()):
+            self._cluster.gang_room.clear(old.key)
 
     def _uses_devices(self, member: Pod, node: str) -> bool:
         slot = self._cluster.nodes.slots[self._cluster.nodes.rows[node]]

@@ -11,21 +11,26 @@ from stowage.engine.gangs.request import Request
 from stowage.engine.gangs.waiting import WaitingGang
 from stowage.model.gangs import GangId
 from stowage.plugins.settings import reserve_after
+from stowage.state.gangs import Gang
 
 _RECONSIDER = 30.0
-"""Seconds between searches for a better reservation, or for any where none was found."""
+"""Seconds between searches for a better reservation."""
+_HOPELESS_FOR = 120.0
+"""Seconds between searches where none was found, unless a node changes."""
 
 
 class Line:
-    def __init__(self, waiting: Mapping[GangId, WaitingGang], kept: KeptRoom) -> None:
-        self._waiting, self._kept = waiting, kept
+    def __init__(
+        self, gangs: Mapping[GangId, Gang], waiting: Mapping[GangId, WaitingGang], kept: KeptRoom
+    ) -> None:
+        self.gangs, self.waiting, self.kept = gangs, waiting, kept
         self.holder: GangId | None = None
         self._hopeless: set[GangId] = set()
         """The gangs that would not fit even after every job had ended, when they last looked."""
 
     def join(self, request: Request, now: float) -> None:
         """The gang has all of its members, and does not fit."""
-        gang = self._waiting[request.id]
+        gang = self.waiting[request.id]
         if request.is_surplus:
             self.leave(request.id)
             return
@@ -34,36 +39,38 @@ class Line:
         gang.may_reserve_from = joined + (0 if request.running else reserve_after(request.profile.spec))
 
     def leave(self, gang_id: GangId) -> None:
+        """The gang gives up its place in the line, and any room that is kept for it."""
         self._hopeless.discard(gang_id)
-        if gang := self._waiting.get(gang_id):
+        if gang := self.waiting.get(gang_id):
             gang.rank, gang.reserve_again = None, 0.0
         self._release(gang_id)
 
     def _release(self, gang_id: GangId) -> None:
         if self.holder == gang_id:
             self.holder = None
-            self._kept.release(gang_id)
+        self.kept.release(gang_id)
 
     def should_search(self, gang_id: GangId, now: float) -> bool:
-        gang = self._waiting[gang_id]
+        gang = self.waiting[gang_id]
         if gang.rank is None or now < max(gang.may_reserve_from, gang.reserve_again):
             return False
         first = self.first(now)
-        return first is None or gang.rank <= (self._waiting[first].rank or gang.rank)
+        return first is None or gang.rank <= (self.waiting[first].rank or gang.rank)
 
     def first(self, now: float) -> GangId | None:
         """The gang that should have the reservation, as far as we know."""
         ranks = {
             gang_id: (gang.rank, gang_id != self.holder)
-            for gang_id, gang in self._waiting.items()
+            for gang_id, gang in self.waiting.items()
             if gang.rank and gang.may_reserve_from <= now and gang_id not in self._hopeless
         }
         return min(ranks, key=ranks.__getitem__, default=None)
 
     def searched(self, request: Request, places: Places | None, now: float) -> None:
-        gang = self._waiting[request.id]
+        gang = self.waiting[request.id]
         gang.reserve_again = now + _RECONSIDER
         if places is None:
+            gang.reserve_again = now + _HOPELESS_FOR
             self._release(request.id)
             self._hopeless.add(request.id)
             return
@@ -72,21 +79,21 @@ class Line:
             gang.reserve_again = 0.0
             return
         if self.holder is not None and self.holder != request.id:
-            self._waiting[self.holder].reserve_again = 0.0
-            self._kept.release(self.holder)
+            self.waiting[self.holder].reserve_again = 0.0
+            self.kept.release(self.holder)
         self.holder = request.id
-        self._kept.keep(request.id, places, request.priority)
+        self.kept.keep(request.id, places, request.priority)
 
     def next_look(self, gang_id: GangId, now: float) -> float | None:
         """When the gang should be tried again for the sake of its reservation alone."""
-        gang = self._waiting[gang_id]
+        gang = self.waiting[gang_id]
         if gang.rank is None:
             return None
         if now < gang.may_reserve_from:
             return gang.may_reserve_from
-        return gang.reserve_again if self.holder == gang_id else None
+        return gang.reserve_again if self.holder == gang_id or gang_id in self._hopeless else None
 
-    def nodes_changed(self) -> None:
+    def reconsider(self, gang_id: GangId) -> None:
         """A node that was cordoned or deleted may spoil a reservation, and a new one may allow one."""
-        for gang_id in (*self._hopeless, *filter(None, [self.holder])):
-            self._waiting[gang_id].reserve_again = 0.0
+        if gang := self.waiting.get(gang_id):
+            gang.reserve_again = 0.0

@@ -1,7 +1,7 @@
 """What a gang asks for now: which of its members are to be placed, and how many of them together."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from stowage.model.gangs import GANG_SIZE, LEADER_WORKER_GROUP, REQUIRED_TOPOLOGY, GangId, Source, Topology
 from stowage.model.pod import Pod
@@ -9,6 +9,8 @@ from stowage.model.pod_groups import PodGroup
 from stowage.plugins.profile import Profile
 from stowage.state.cluster import Cluster
 from stowage.state.gangs import Gang
+
+WaitingReason = Literal["Incomplete", "Unschedulable", "Reserving", "Preempting", "SchedulerError"]
 
 
 class Request(NamedTuple):
@@ -53,13 +55,9 @@ class Request(NamedTuple):
 class NotReady(Exception):
     """The gang cannot be searched for yet. The message is for its members' conditions."""
 
-    def __init__(self, message: str, *, unreadable: bool = False, passing: bool = False) -> None:
+    def __init__(self, message: str, reason: WaitingReason) -> None:
         super().__init__(message)
-        self.message = message
-        self.unreadable = unreadable
-        """The declaration is at fault, so no new node would help."""
-        self.passing = passing
-        """It usually clears in a moment, as the rest of the gang's objects arrive."""
+        self.message, self.reason = message, reason
 
 
 def request_of(
@@ -96,7 +94,7 @@ def request_of(
     # Members that are leaving or gated will be replaced or let go, and must be placed with the others.
     more_to_come = len(running) < len(gang.placed) or len(members) < len(unplaced)
     if not (running or succeeded) or (exist < size and more_to_come):
-        raise NotReady(_incomplete(cluster, request, unplaced, exist), passing=True)
+        raise NotReady(_incomplete(cluster, request, unplaced, exist), "Incomplete")
     anchors = request.anchors or [pod.node_name for pod in succeeded]
     return request._replace(needed=len(members), anchors=anchors, may_grow=exist != size)
 
@@ -107,7 +105,7 @@ def _declared(
     """The gang's size and topology, on which its members must agree."""
 
     def unreadable(cause: str) -> NotReady:
-        return NotReady(f"Stowage cannot evaluate gang {gang.key}: {cause}", unreadable=True)
+        return NotReady(f"Stowage cannot evaluate gang {gang.key}: {cause}", "SchedulerError")
 
     samples = {pod.gang: pod for pod in members if pod.gang}
     for membership, pod in samples.items():
@@ -115,7 +113,7 @@ def _declared(
             raise unreadable(f"pod {pod.name}: {membership.problem}")
     if group is None and gang.source is not Source.ANNOTATIONS:
         message = f"Gang {gang.key} waits for its PodGroup ({gang.source}), which does not exist."
-        raise NotReady(message, passing=True)
+        raise NotReady(message, "Incomplete")
     if group and group.problem:
         raise unreadable(f"its PodGroup: {group.problem}")
     sizes = sorted({group.size} if group else {membership.size for membership in samples})

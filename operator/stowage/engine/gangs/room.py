@@ -145,11 +145,10 @@ class Room:
     def _with_devices(self, shape: Shape) -> Ints:
         likely = shape.slots
         for resource, amount in self._wants(shape).items() if shape.sample.claims else ():
-            if is_device_class(resource):
+            if is_device_class(resource) and resource in self._cluster.devices.countable():
                 counts = self._cluster.supply.counts(resource)
                 free = counts.allocatable if self._freed else counts.allocatable - counts.requested
-                fitting = np.where(counts.allocatable > 0, free // amount, _MOST_ON_A_NODE)
-                likely = np.minimum(likely, np.maximum(fitting, 0).astype(np.int64))
+                likely = np.minimum(likely, np.maximum(free // amount, 0).astype(np.int64))
         return likely
 
     def _one_a_node(self, shape: Shape) -> bool:

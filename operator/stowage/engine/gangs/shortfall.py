@@ -14,8 +14,9 @@ from stowage.engine.gangs.trial import Searching, Trial
 from stowage.model.pod import Pod
 from stowage.model.quantity import spell
 from stowage.plugins.base import Reason, Refusal
+from stowage.plugins.node_hold import BEING_EMPTIED
 from stowage.plugins.node_resources_fit import insufficient
-from stowage.state.arrays import Ints, Mask
+from stowage.state.arrays import LIMIT, Ints, Mask
 from stowage.state.changes import Change
 
 PLUGIN = "GangScheduling"
@@ -26,7 +27,8 @@ class Shortfall(NamedTuple):
     plugins: tuple[str, ...] = (PLUGIN,)
     unevaluable: bool = False
     passing: bool = False
-    fitting: int = 0
+    being_emptied: Mask | None = None
+    """Nodes that are held for consolidation, if those would hold the members that lack room."""
 
 
 def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
@@ -105,5 +107,17 @@ def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...]
         " ".join(filter(None, sentences)),
         tuple(dict.fromkeys((PLUGIN, *(plugin for plugin, _ in diagnosis.blame)))),
         passing=bool(verdict.rejection and verdict.rejection.passing),
-        fitting=fitting,
+        being_emptied=_being_emptied(trial, diagnosis, missing),
     )
+
+
+def _being_emptied(trial: Trial, diagnosis: Diagnosis, missing: list[Pod]) -> Mask | None:
+    """A gang that these nodes would not help must not stop their consolidation."""
+    rows = next((each.rows for _, each in diagnosis.blame if each.reason is BEING_EMPTIED), None)
+    if rows is None:
+        return None
+    free, requests = trial.cluster.nodes.resource, trial.profile(missing[0]).checked_requests(missing[0])
+    slots = np.minimum.reduce(
+        [free(name).free[rows] // min(amount, LIMIT) for name, amount in requests.items()]
+    )
+    return rows if np.maximum(slots, 1).sum() >= len(missing) else None

@@ -1,12 +1,15 @@
 """What is remembered of a gang while it has members without a node."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from stowage.engine.gangs.binding import GangBinding
+from stowage.engine.gangs.request import WaitingReason
 from stowage.engine.gangs.shortfall import Shortfall
 from stowage.engine.queue import FIRST_BACKOFF, MAX_BACKOFF, MAX_WAIT
 
-WAITING_REASONS = ("Incomplete", "Unschedulable", "Reserving", "Preempting", "SchedulerError")
+_SETTLE = 2.0
+"""Seconds after a member's arrival in which more are expected, and an incomplete gang is not reported."""
 _SECONDS_A_MEMBER = 0.05
 
 
@@ -16,9 +19,11 @@ class WaitingGang:
     since: float
     """When its first member reached the queue."""
     last_arrival: float
-    reason: str = ""
+    reason: WaitingReason | Literal[""] = ""
     """Why it waits, for the metrics. Empty until it has been reported, and again once it is being bound."""
 
+    is_dissolved: bool = False
+    """It has its size, and its other members are judged alone."""
     searching: bool = False
     look_again: bool = False
     """Something changed while it was being searched for."""
@@ -39,9 +44,17 @@ class WaitingGang:
     reserve_again: float = 0.0
     """Until then the last search for a reservation stands, whether or not it found one."""
 
+    @property
+    def settled(self) -> float:
+        return self.last_arrival + _SETTLE
+
+    def describe_soon(self, members: int) -> None:
+        """The nodes or the gang itself have changed, which users expect its message to follow."""
+        self.describe_again = min(self.describe_again, self.not_before + members / 100)
+
     def described(self, shortfall: Shortfall, members: int, now: float) -> None:
         """A new message is a write to every member, so a large or old gang gets one less often."""
-        pause = max(_SECONDS_A_MEMBER * members, (now - self.since) / 4)
+        pause = max(1.0, _SECONDS_A_MEMBER * members, (now - self.since) / 4)
         self.shortfall, self.describe_again = shortfall, now + min(pause, MAX_WAIT)
 
     def back_off(self, now: float) -> None:

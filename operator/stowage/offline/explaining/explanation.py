@@ -12,6 +12,7 @@ from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.preemption import EvictionPlan
 from stowage.model.pod import PODS, Pod
 from stowage.offline.devices.report import Report, report
+from stowage.offline.explaining.gangs import GangExplainer, GangExplanation
 from stowage.offline.explaining.misses import Miss, nearest_misses
 from stowage.offline.explaining.subjects import Subject
 from stowage.offline.inventory import Inventory
@@ -55,6 +56,7 @@ class Explanation:
     """By resource, a row for each node: the free units, and those stranded without and with the pod."""
     on_node: Report | None = None
     """Devices, footprint and enforcement: where the pod is bound, or else where it would go."""
+    gang: GangExplanation | None = None
 
     @property
     def pod(self) -> Pod:
@@ -83,6 +85,7 @@ class Explanation:
             "preemption": self._preemption(),
             "stranding": {name: self._stranding_by_node(rows) for name, rows in self.stranding.items()},
             "schedulerName": pod.scheduler_name * (pod.scheduler_name != self.policy),
+            "gang": self.gang and self.gang.as_json(),
             "boundTo": pod.node_name,
             "schedulingGates": [gate.name for gate in pod.gates],
         }
@@ -119,6 +122,7 @@ class Explainer:
         self._engine = inventory.engine()
         self._store = Store(inventory, self._engine)
         self._cluster = self._engine.cluster
+        self._gangs = GangExplainer(inventory, policies, self._engine, self._store)
         policies.install(self._engine)
         self._engine.refresh_promises(0.0)
         self._names = np.array([slot.name for slot in self._cluster.nodes.slots], dtype=object)
@@ -137,7 +141,11 @@ class Explainer:
         if pod.node_name:
             explanation.on_node = self._report(subject, pod, pod.node_name)
             self._store.delete(PODS, pod.key)
-        self._describe(explanation, judge(self._cluster, profile, unbound))
+        explanation.gang = self._gangs.explain(subject.pod) if pod.gang else None
+        if explanation.gang:
+            self._describe_member(explanation, explanation.gang, profile.weights)
+        else:
+            self._describe(explanation, judge(self._cluster, profile, unbound))
         self._store.undo()
         return explanation
 
@@ -153,6 +161,25 @@ class Explainer:
         explanation.preemption = evaluation.plan
         if not diagnosis.whole_pod:
             explanation.misses = nearest_misses(self._cluster, verdict.profile, verdict.pod, _MISSES)
+
+    def _describe_member(
+        self, explanation: Explanation, gang: GangExplanation, weights: dict[str, int]
+    ) -> None:
+        """A member has one node, which was chosen together with those of the others."""
+        key = explanation.pod.key
+        if choice := gang.choices.get(key):
+            explanation.node, explanation.feasible = choice.node, [choice.node]
+            explanation.weights = {name: weights[name] for name in choice.scores}
+            weighted = [weights[name] * score for name, score in choice.scores.items()]
+            explanation.scores = np.array([weighted], dtype=np.int64)
+            return
+        explanation.reason = gang.reason or "Unschedulable"
+        explanation.message = (
+            gang.message or f"Gang {gang.name} would start without this member, which has no room."
+        )
+        if gang.evictions and (node := gang.nominated.get(key)):
+            _, victims, leaving = gang.evictions
+            explanation.preemption = EvictionPlan(node, tuple(victims), tuple(leaving), gang.violations)
 
     def _describe_fit(self, explanation: Explanation, verdict: Verdict) -> None:
         order = self._by_name(verdict.rows)
