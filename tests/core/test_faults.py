@@ -3,8 +3,8 @@
 import pytest
 
 from stowage.engine.effects import Decided, Fault
+from stowage.engine.vacancy import Vacancy
 from stowage.plugins.node_ports import NodePorts
-from stowage.plugins.node_resources_fit import NodeResourcesFit
 from stowage.state.census import Census
 from testbed import node, pod
 from tests.core.rig import Rig
@@ -20,7 +20,7 @@ def outcome(rig, now):
 
 
 def test_a_hint_that_fails_wakes_its_pod(monkeypatch):
-    monkeypatch.setattr(NodeResourcesFit, "_may_fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(Vacancy, "admitted", lambda *_: 1 / 0)
     rig = Rig(node("small", 1), pod("large", 2))
     rig.run()
     rig.put(node("roomy", 4))

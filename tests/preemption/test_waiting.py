@@ -27,7 +27,8 @@ def test_the_victim_is_marked_deleted_by_uid_and_told():
         ("reason", "PreemptionByScheduler"),
         ("message", "stowage: preempting to accommodate a higher priority pod"),
     }
-    assert stage.writes[-1].body["preconditions"] == {"uid": victim["metadata"]["uid"]}
+    last = [write for write in stage.writes if write.key == "default/on-a"][-1]
+    assert last.body["preconditions"] == {"uid": victim["metadata"]["uid"]}
     (note,) = stage.notes()
     assert (note.about.name, note.reason, note.related.name) == ("on-a", "Preempted", "urgent")
     assert note.message == "Preempted by pod default/urgent on node a"

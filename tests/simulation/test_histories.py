@@ -12,7 +12,7 @@ from stowage.engine.preemption.eviction import Eviction
 from stowage.engine.preemption.lineup import Lineup
 from stowage.engine.preemption.search import Search
 from stowage.engine.preemption.victims import Victims
-from stowage.engine.queue import Queue
+from stowage.engine.waiting import Waiting
 from stowage.model.writes import Reply
 from stowage.plugins.node_ports import NodePorts
 from stowage.state.devices.tracker import ClaimTracker
@@ -74,7 +74,7 @@ PLANTED = {
     ),
     "a lost binding is awaited for ever": (STUCK, placements, {"_LONGEST_WAIT": 1e9}),
     "a pod's new version is ignored": (STUCK, Placements, {"changed": always(None)}),
-    "no change wakes a pod": (STUCK, Queue, {"wake_on": always(0)}),
+    "no change wakes a pod": (STUCK, Waiting, {"take_up": always(0)}),
     "a victim's binding is not awaited": ("while it is not bound", Eviction, {"_evict": takes_as_bound}),
     "every outranked pod is evicted": ("not needed", Search, {"_fits": nothing_fits}),
     "a pod evicts its equals": ("does not rank below", Lineup, {"prepare": outranks_equals}),

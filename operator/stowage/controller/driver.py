@@ -25,6 +25,10 @@ _BUSY = MAX_WRITES // 4
 """With this many writes in flight, Events wait."""
 _TURN = 0.005
 """Seconds of judging before the event loop gets a turn."""
+_LONG_STEP = 0.02
+_MAX_DEBT = 0.1
+"""Each step that takes longer than `_LONG_STEP` is owed as much time again to other work. While more than
+`_MAX_DEBT` seconds are owed, the engine starts no long turn. So a costly pod gets half of the CPU at most."""
 
 log = structlog.get_logger()
 
@@ -36,6 +40,7 @@ class Driver:
         self._unsent: deque[Write] = deque()
         self._in_flight = 0
         self._paused_until = self._doubt_until = -math.inf
+        self._debt_paid = -math.inf
         self._draining = False
         self._drained = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
@@ -83,15 +88,21 @@ class Driver:
                 self._in_flight += 1
                 self._tasks.create_task(self._send(self._unsent.popleft()))
             judging = self._in_flight < MAX_WRITES and not self._draining
-            due = self._engine.next_due(now, judging=judging)
+            long_turns = now >= self._debt_paid - _MAX_DEBT
+            due = self._engine.next_due(now, judging=judging, long_turns=long_turns)
             if due is None or due > now or now > end:
                 break
-            effects, began, now = self._engine.step(now, int(judging)), now, time.monotonic()
+            effects = self._engine.step(now, int(judging), long_turns=long_turns)
+            began, now = now, time.monotonic()
+            if long_turns and now - began > _LONG_STEP:
+                self._debt_paid = max(self._debt_paid, began) + 2 * (now - began)
             for effect in effects:
                 self._carry_out(effect, now, now - began)
         more = due is not None and due <= now
         if due is not None and not more:
             self._wake_at(due)
+        if not (more or long_turns):
+            self._wake_at(self._debt_paid - _MAX_DEBT)
         self._events.give_way(more or self._in_flight >= _BUSY)
         return more
 
@@ -107,7 +118,8 @@ class Driver:
                 self._metrics.placed(effect, now)
         elif isinstance(effect, Unplaced):
             log.debug("pod not placed", pod=effect.pod.key, reason=effect.reason, message=effect.message)
-            self._events.unplaced(effect)
+            if effect.is_news:
+                self._events.unplaced(effect)
             if self._engine.policies.serves(effect.policy):
                 self._metrics.unplaced(effect, now)
         elif isinstance(effect, Preempting):

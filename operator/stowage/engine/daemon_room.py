@@ -3,18 +3,26 @@
 A packing strategy fills a new node within moments, while the node's DaemonSet pods wait for the cluster's own
 scheduler, and they can go nowhere else. So each one that fits its node is promised room there, which is kept
 from pods of every priority. It gives way only to a preemptor that outranks it and is nominated to that node.
+
+A new DaemonSet has a pod for each of thousands of nodes, and one pod may be costly to judge. What cannot be
+checked in a short turn has its room kept on trust, and is checked later, between other pods.
 """
+
+from functools import partial
 
 from msgspec.structs import replace
 
 from stowage.engine.cycle import feasible
+from stowage.engine.effort import SHORT_TURN, Effort
 from stowage.engine.faults import FaultBoundary
+from stowage.model.meta import Owner
 from stowage.model.node_selection import named_nodes
 from stowage.model.pod import Pod
 from stowage.model.policy import DEFAULT_SPEC
 from stowage.plugins.base import Rejected, Unevaluable
 from stowage.plugins.profile import Profile
 from stowage.state.cluster import Cluster
+from stowage.state.work import TurnOver
 
 _SWEEP_PAUSE_A_POD = 0.02
 """Seconds between looks at the pods whose fit depends on more than their node, for each such pod."""
@@ -42,6 +50,10 @@ class DaemonRoom:
         self._next_sweep = float("-inf")
         self.stale: set[str] = set()
         """The nodes that `refresh` must look at."""
+        self.unchecked: dict[str, None] = {}
+        """The nodes that `check_some` must look at."""
+        self._efforts: dict[Owner | None, Effort] = {}
+        """By DaemonSet, while its pods are waiting. One that has passed the limit gets no room kept."""
         feed = cluster.feed
         feed.pending_changed.react(self._pending_changed)
         feed.node_changed.react(self._node_changed)
@@ -59,12 +71,41 @@ class DaemonRoom:
 
     def refresh(self, now: float) -> None:
         if self._swept and now >= self._next_sweep:
-            self.stale.update(self._nodes[key] for key in self._swept)
+            self.unchecked.update((self._nodes[key], None) for key in self._swept)
             self._next_sweep = now + _SWEEP_PAUSE_A_POD * len(self._swept)
+        ends = self._cluster.work.spent + SHORT_TURN
         while self.stale:
             node = self.stale.pop()
+            if self._cluster.work.spent >= ends or not self._check(node):
+                self._keep_on_trust(node)
+
+    def check_some(self) -> None:
+        """One short turn of checking."""
+        ends = self._cluster.work.spent + SHORT_TURN
+        while self.unchecked and self._cluster.work.spent < ends:
+            self._check(self.unchecked.popitem()[0])
+
+    def _check(self, node: str) -> bool:
+        """Returns whether the node has been dealt with."""
+        self.unchecked.pop(node, None)
+        self._cluster.work.count(20)
+        try:
             self._share_out(node)
-            self.stale.discard(node)  # Its own changes need no second look.
+        except TurnOver:
+            self.unchecked[node] = None
+        self.stale.discard(node)  # Its own changes need no second look.
+        return node not in self.unchecked
+
+    def _keep_on_trust(self, node: str) -> None:
+        cluster = self._cluster
+        for key, pod in self._waiting.get(node, {}).items() if cluster.nodes.get(node) else ():
+            is_too_costly = (effort := self._efforts.get(pod.controller)) and effort.problem
+            if not (
+                pod.gates or is_too_costly or key in cluster.pods.placed or key in cluster.nominations.by_pod
+            ):
+                cluster.daemon_room.set(pod, node)
+        self.unchecked[node] = None
+        self.stale.discard(node)
 
     def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new:
@@ -75,6 +116,8 @@ class DaemonRoom:
             del self._waiting[node][old.key]
             if not self._waiting[node]:
                 del self._waiting[node]
+            if not self._waiting:
+                self._efforts.clear()
             self._node_changed(node)
 
     def _room_changed(self, row: int, pod: Pod, sign: int) -> None:
@@ -105,12 +148,16 @@ class DaemonRoom:
         return self._faults.confine(pod, self._passes_filters, pod, node) is True
 
     def _passes_filters(self, pod: Pod, node: str) -> bool:
+        cluster = self._cluster
+        effort = self._efforts.get(pod.controller) or Effort(cluster)
+        passing = partial(feasible, cluster, self._profile(pod), pod, cluster.matching.named((node,)))
         try:
-            return bool(
-                feasible(self._cluster, self._profile(pod), pod, self._cluster.matching.named((node,))).any()
-            )
+            return bool(effort.take_turn(passing, SHORT_TURN).any())
         except (Rejected, Unevaluable):
             return False
+        finally:
+            if effort.spent:
+                self._efforts[pod.controller] = effort
 
     def _profile(self, pod: Pod) -> Profile:
         return self._profiles.get(pod.scheduler_name, self._default_profile)

@@ -8,10 +8,13 @@ from operator import itemgetter
 import numpy as np
 
 from stowage.engine.cycle import NO_NODES, Verdict
+from stowage.engine.vacancy import Vacancy
 from stowage.plugins.base import Reason, Refusal, Trigger
 from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
+
+_OF_ONE_NODE = Change.NODE | Change.ROOM
 
 
 def summary(nodes: int, counts: Iterable[tuple[str, int]]) -> str:
@@ -19,11 +22,15 @@ def summary(nodes: int, counts: Iterable[tuple[str, int]]) -> str:
     return f"0/{nodes} nodes are available: {', '.join(sorted(f'{n} {why}' for why, n in counts if n))}."
 
 
+def cannot_evaluate(reason: Reason) -> str:
+    return f"Stowage cannot evaluate this pod: {reason.message}"
+
+
 class Diagnosis:
     """Each node is put down to the first plugin that refused it."""
 
     def __init__(self, cluster: Cluster, verdict: Verdict) -> None:
-        self._nodes, self._verdict = cluster.nodes, verdict
+        self._cluster, self._nodes, self._verdict = cluster, cluster.nodes, verdict
         self.blame: list[tuple[str, Refusal]] = []
         """The refusals that some node is reported under, cut down to those nodes."""
         if verdict.rejection or verdict.error:
@@ -50,7 +57,7 @@ class Diagnosis:
     def message(self) -> str:
         error, rejection = self._verdict.error, self._verdict.rejection
         if error:
-            return f"Stowage cannot evaluate this pod: {error.message}"
+            return cannot_evaluate(error)
         if rejection is None:
             return summary(self._nodes.count, self.counts().items())
         if rejection is NO_NODES:
@@ -72,8 +79,21 @@ class Diagnosis:
         return result
 
     def triggers(self) -> list[Trigger]:
-        """A pod can only come to fit a node through a change that cures that node's first reason."""
+        """A pod can only come to fit through a new node, or a change that cures some node's first reason."""
         if self.whole_pod:
             return [(self.whole_pod.wakes, self.whole_pod.hint)]
-        found = ((refusal.reason.wakes | Change.NODE_ADDED, refusal.hint) for _, refusal in self.blame)
+        return self.cures() + ([] if self._lacks_room() else [(Change.NODE, self._vacancy(needs_room=False))])
+
+    def cures(self) -> list[Trigger]:
+        """The changes that may cure the reasons that are blamed, other than a node's labels and taints."""
+        found: list[Trigger] = [(_OF_ONE_NODE, self._vacancy(needs_room=True))] if self._lacks_room() else []
+        for _, (reason, _, hint, _) in self.blame:
+            if wakes := reason.wakes & ~_OF_ONE_NODE if reason.local else reason.wakes:
+                found.append((wakes, hint))
         return list(dict.fromkeys(found))
+
+    def _lacks_room(self) -> bool:
+        return any(refusal.reason.local and refusal.reason.wakes & Change.ROOM for _, refusal in self.blame)
+
+    def _vacancy(self, *, needs_room: bool) -> Vacancy:
+        return Vacancy.of(self._cluster, self._verdict.profile, self._verdict.pod, needs_room=needs_room)

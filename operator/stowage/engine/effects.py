@@ -45,6 +45,8 @@ class Unplaced(NamedTuple):
     message: str
     plugins: tuple[str, ...]
     last_attempt: float
+    is_news: bool = True
+    """If not, the message has only other counts than the one that the pod shows, and deserves no Event."""
 
 
 class Preempting(NamedTuple):

@@ -4,17 +4,17 @@ A driver calls `put` and `drop` as objects change, `step` when `next_due` says s
 `Write`. A standby only calls the first two, and so decides nothing. Times are seconds on any steady clock.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from random import Random
 
+from stowage.engine.attempts import Attempts
 from stowage.engine.conditions import Conditions
 from stowage.engine.consolidation.consolidation import Consolidation
-from stowage.engine.cycle import Verdict, judge, runner_up
 from stowage.engine.daemon_room import DaemonRoom
-from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.earmarking import Earmarking
-from stowage.engine.effects import Choice, Decided, Effect
+from stowage.engine.effects import Effect
 from stowage.engine.faults import FaultBoundary, internal_error
 from stowage.engine.gangs import GangScheduler
 from stowage.engine.placements import Placements
@@ -23,18 +23,11 @@ from stowage.engine.preemption import Preemption
 from stowage.engine.queue import Entry, Queue
 from stowage.engine.sharing.sharing import Sharing
 from stowage.engine.tasks import Tasks
-from stowage.engine.transaction import Transaction
 from stowage.model.meta import Kind, Record
 from stowage.model.pod import PODS, Pod
 from stowage.model.stored_policy import POLICIES, Policy
 from stowage.model.writes import Reply, Write
-from stowage.plugins.base import PostFilterResult
 from stowage.state.cluster import Cluster
-
-_GRACE = 5.0
-"""Seconds for which a new pod is not reported for a reason that usually passes."""
-_PAUSE_A_WAITING_POD = 4e-5
-"""Seconds between looks at the waiting pods, for each one looked at. It caps their share of the CPU."""
 
 
 class Engine:
@@ -45,7 +38,7 @@ class Engine:
         self.pending = self.cluster.pending
         self._outbox: list[Effect] = []
         self._faults = FaultBoundary(self.cluster, self._outbox)
-        self.queue = Queue(self._faults)
+        self.queue = Queue(self._faults, self.cluster.work)
         self._tasks = Tasks(self._outbox, self._faults)
         self.cluster.feed.timer_set.react(self._tasks.call_later)
         self._conditions = Conditions(self.cluster.nominations, self.queue, self._tasks, self._outbox)
@@ -58,7 +51,7 @@ class Engine:
         self.consolidation = Consolidation(self.cluster, self.policies, self.queue, self.sharing, self._tasks)
         self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
         self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self._faults)
-        self._lots = Random(seed)
+        lots = Random(seed)
         self.gangs = GangScheduler(
             self.cluster,
             self.policies,
@@ -69,10 +62,23 @@ class Engine:
             self.sharing,
             self._tasks,
             self._outbox,
-            self._lots,
+            lots,
+        )
+        self._attempts = Attempts(
+            self.cluster,
+            self.policies,
+            self.queue,
+            self.placements,
+            self._conditions,
+            self.preemption,
+            self.sharing,
+            self.gangs,
+            self.consolidation.steering,
+            self._tasks,
+            self._outbox,
+            lots,
         )
         self._changed = False
-        self._next_look = float("-inf")
 
     def put(self, kind: Kind[Record], record: Record, now: float) -> None:
         """Add or update an object. One with a known key and a new UID replaces the old one.
@@ -90,15 +96,18 @@ class Engine:
         self._tasks.now = now
         self._run(partial(self._tasks.answer, write, reply))
 
-    def step(self, now: float, limit: int = 1) -> list[Effect]:
-        """Do what is due, judge up to `limit` pods, and hand over every effect since the last step."""
+    def step(self, now: float, limit: int = 1, *, long_turns: bool = True) -> list[Effect]:
+        """Do what is due, judge up to `limit` pods, and hand over every effect since the last step.
+
+        Without `long_turns`, no work goes on for more than a short turn, and unfinished work waits.
+        """
         self._tasks.now = now
-        self._run(partial(self._step, now, limit))
+        self._run(partial(self._step, now, limit, long_turns))
         effects = self._outbox.copy()
         self._outbox.clear()
         return effects
 
-    def next_due(self, now: float, *, judging: bool = True) -> float | None:
+    def next_due(self, now: float, *, judging: bool = True, long_turns: bool = True) -> float | None:
         """When `step` next has work, if nothing is put, dropped or answered first.
 
         A driver that can take no more writes for now passes `judging=False`, and steps with a limit of 0.
@@ -109,15 +118,24 @@ class Engine:
             return now
         times = [self._tasks.next_deadline(), self.holds.next_due(now)]
         if judging:
-            if self.daemon_room.stale or self.cluster.earmarks.stale or self._tasks.paused:
+            if self.daemon_room.stale or self.cluster.earmarks.stale:
                 return now
-            times.append(self.queue.next_due(now))
-            if self.queue.concerned_by(self.cluster.feed.batch.kinds):
-                times.append(self._next_look)
-        return min((max(time, now) for time in times if time is not None), default=None)
+            if long_turns and (self._tasks.paused or self.daemon_room.unchecked):
+                return now
+            times.append(self.queue.next_due(now, self.cluster.feed.batch.kinds, long_turns=long_turns))
+            if self._conditions.has_messages_to_write(is_binding=bool(self.placements)):
+                return now
+        due = min(time for time in (math.inf, *times) if time is not None)
+        return None if due == math.inf else max(due, now)
 
     def refresh_promises(self, now: float) -> None:
-        """Bring up to date what is kept for pending pods. `step` does this before it judges a pod."""
+        """Bring up to date what is kept for pending pods, however long it takes."""
+        self._refresh_promises(now)
+        while self.daemon_room.unchecked:
+            self.daemon_room.check_some()
+            self._refresh_promises(now)
+
+    def _refresh_promises(self, now: float) -> None:
         self._earmarking.refresh(now)
         self.daemon_room.refresh(now)
         self._earmarking.refresh(now)  # A DaemonSet's pod that lost its room may have a nomination again.
@@ -127,30 +145,36 @@ class Engine:
         if not self.cluster.damaged:
             self._faults.confine(None, self.cluster.update, work)
 
-    def _step(self, now: float, limit: int) -> None:
+    def _step(self, now: float, limit: int, long_turns: bool) -> None:
         changed, self._changed = self._changed, False
         self._earmarking.refresh(now)
         changed |= self.holds.refresh()
         self._tasks.poll(changed)
-        if limit and self._tasks.paused:
-            self.refresh_promises(now)
-            self._wake(now)
-            self._tasks.resume_paused(pods_are_ready=self.queue.next_due(now) == now)
+        if limit and long_turns and self._tasks.paused:
+            self._refresh_promises(now)
+            self.queue.wake_on(self.cluster.feed, now)
+            self._tasks.resume_paused(pods_are_ready=self.queue.next_due(now, 0) <= now)
         for _ in range(limit):
-            self.refresh_promises(now)
-            self._wake(now)
-            entry = None if self.cluster.damaged else self.queue.pop(now)
-            if entry is None:
+            if self.cluster.damaged or not self._take_turn(now, long_turns):
                 break
-            fault = self._faults.confine(entry.pod, self._attempt, entry)
-            if fault and not self.cluster.damaged:
-                self.placements.abandon(entry.pod.key)
-                self._take_back(entry, internal_error(fault.error))
+        if limit:
+            self._conditions.write_messages(is_binding=bool(self.placements))
 
-    def _wake(self, now: float) -> None:
-        feed = self.cluster.feed
-        if feed.batch.kinds and now >= self._next_look:
-            self._next_look = now + _PAUSE_A_WAITING_POD * self.queue.wake_on(feed.take_batch(), now)
+    def _take_turn(self, now: float, is_long: bool) -> bool:
+        """Returns whether there was anything to do."""
+        self._refresh_promises(now)
+        if is_long and self.daemon_room.unchecked:
+            self.daemon_room.check_some()
+            return True
+        is_waking = self.queue.wake_on(self.cluster.feed, now)
+        entry = None if self.cluster.damaged else self.queue.pop(now, long_turns=is_long)
+        if entry is None:
+            return is_waking
+        fault = self._faults.confine(entry.pod, self._attempts.attempt, entry, is_long)
+        if fault and not self.cluster.damaged:
+            self.placements.abandon(entry.pod.key)
+            self._take_back(entry, internal_error(fault.error))
+        return True
 
     def _put(self, kind: Kind[Record], record: Record) -> None:
         if isinstance(record, Pod) and kind is PODS:
@@ -211,10 +235,11 @@ class Engine:
             return
         # What we have decided stands until it is written. Otherwise we follow the pod's status.
         ours = old.nominated_node == pod.nominated_node or (entry and entry.condition)
-        nominations.set(pod, nominations.node_of(pod.key) if ours else pod.nominated_node)
+        nominated = nominations.node_of(pod.key)
+        nominations.set(pod, nominated if ours else pod.nominated_node)
         if entry:
             erased = not (pod.not_scheduled or entry.condition)  # By a restore of etcd, say.
-            if erased or old.needs() != pod.needs():
+            if erased or old.needs() != pod.needs() or nominations.node_of(pod.key) not in ("", nominated):
                 self.queue.wake(entry, self._tasks.now)
             self._conditions.publish(entry)
 
@@ -244,78 +269,6 @@ class Engine:
                 self.queue.wake(entry, now)
             else:
                 self.queue.add(pod, now)
-
-    def _attempt(self, entry: Entry) -> None:
-        name = entry.pod.scheduler_name
-        profile = self.policies.profiles.get(name)
-        if profile is None:
-            message = f"SchedulingPolicy {name} cannot be applied: {self.policies.stored[name].problem}"
-            self._conditions.fail(entry, "SchedulerError", message)
-            self.queue.wait(entry, [], self._tasks.now)
-            return
-        if entry.pod.gang and self.gangs.attempt(entry):
-            return
-        verdict = judge(self.cluster, profile, entry.pod)
-        if self.consolidation.steering.is_unwanted(verdict):
-            self.queue.wait(entry, [], self._tasks.now, at_most=_GRACE)
-        elif len(verdict.rows):
-            choice = self._choose(verdict)
-            permit = self.sharing.chosen(entry.pod, choice.node)
-            with Transaction(self.cluster) as transaction:
-                transaction.place(entry.pod, profile, self.cluster.nodes.rows[choice.node])
-                (assumed,) = transaction.commit()
-            entry.condition, entry.plugins = None, ()
-            self._outbox.append(Decided(entry.pod, name, choice))
-            self.placements.commit(entry, assumed, choice, permit)
-        else:
-            self._refuse(entry, verdict)
-
-    def _choose(self, verdict: Verdict) -> Choice:
-        def ranked(index: int) -> tuple[str, int]:
-            return self.cluster.nodes.slots[verdict.rows[index]].name, int(verdict.totals[index])
-
-        best = self.consolidation.steering.choose(verdict, self._lots)
-        second = runner_up(verdict, best)
-        return Choice(*ranked(best), verdict.scores_at(best), None if second is None else ranked(second))
-
-    def _refuse(self, entry: Entry, verdict: Verdict) -> None:
-        self.cluster.shapes.tried(verdict.pod)
-        pod, diagnosis = entry.pod, Diagnosis(self.cluster, verdict)
-        triggers, now = diagnosis.triggers(), self._tasks.now
-        is_passing = verdict.rejection and verdict.rejection.passing and now < entry.arrived + _GRACE
-        if is_passing or self.sharing.gives_back_a_node(diagnosis):
-            self.queue.wait(entry, triggers, now, at_most=_GRACE)
-            return
-        message = diagnosis.message()
-        results = [] if verdict.error else self._post_filter(verdict, diagnosis)
-        if remarks := ", ".join(result.message for result in results if result.message):
-            message = f"{message} {remarks}"
-        if verdict.error:
-            self.cluster.nominations.clear(pod.key)
-        for result in results:
-            if result.nominate is not None:
-                self.cluster.nominations.set(pod, result.nominate)
-            triggers += result.triggers
-            for task in result.tasks:
-                self._tasks.start(task, pod)
-        self.sharing.refused(verdict)
-        plugins = tuple(dict.fromkeys(plugin for plugin, _ in diagnosis.blame))
-        conditions = tuple(each for result in results for each in result.conditions)
-        self._conditions.fail(
-            entry, "SchedulerError" if verdict.error else "Unschedulable", message, plugins, conditions
-        )
-        self.queue.wait(entry, triggers, now)
-
-    def _post_filter(self, verdict: Verdict, diagnosis: Diagnosis) -> list[PostFilterResult]:
-        results: list[PostFilterResult] = []
-        for plugin in verdict.profile.post_filters:
-            if result := plugin.post_filter(verdict.pod):
-                results.append(result)
-                if result.tasks:
-                    return results
-        preemption = self.preemption.post_filter(verdict, diagnosis)
-        # Once a node is nominated, kube-scheduler drops the other plugins' remarks.
-        return [*results, preemption] if preemption.message else [preemption]
 
     def _take_back(self, entry: Entry, error: str) -> None:
         if not self.policies.serves(entry.pod.scheduler_name):

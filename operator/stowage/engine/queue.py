@@ -1,19 +1,25 @@
 """The pending pods that are ours: which is next, which are backing off, and what wakes the rest."""
 
 import heapq
+import math
 from collections import Counter
 from enum import Enum
 from itertools import count
 
+from stowage.engine.effort import Effort
 from stowage.engine.faults import FaultBoundary
+from stowage.engine.waiting import Waiting
 from stowage.model.pod import Condition, Pod
 from stowage.plugins.base import Trigger
-from stowage.state.changes import Changes
+from stowage.state.feed import Feed
+from stowage.state.work import Work
 
 FIRST_BACKOFF = 1.0
 MAX_BACKOFF = 10.0
 MAX_WAIT = 300.0
 """A waiting pod is tried again after this long even if nothing woke it."""
+_MAX_SET_ASIDE = 32
+"""How many pods that wait for room one `pop` may send to back off."""
 
 
 class Stage(Enum):
@@ -30,15 +36,18 @@ class Entry:
         "arrived",
         "attempts",
         "condition",
+        "effort",
         "first_attempt",
+        "is_resuming",
         "last_attempt",
         "other_conditions",
         "plugins",
         "pod",
         "ready",
+        "reported",
         "stage",
         "ticket",
-        "triggers",
+        "was_offered_room",
         "written",
     )
 
@@ -50,7 +59,13 @@ class Entry:
         self.first_attempt = self.last_attempt = self.ready = 0.0
         self.ticket = 0
         """Names its one live place in the heaps; places under other tickets are void."""
-        self.triggers: list[Trigger] = []
+        self.effort: Effort | None = None
+        """Kept while an attempt is unfinished, or after it has passed the limit."""
+        self.is_resuming = False
+        """Whether it was taken to go on with an unfinished attempt."""
+        self.was_offered_room = False
+        self.reported = -math.inf
+        """When its message was last brought up to date."""
         self.plugins: tuple[str, ...] = ()
         """Those that refused it last."""
         self.condition: Condition | None = None
@@ -83,18 +98,23 @@ class _Heap:
 
 
 class Queue:
-    def __init__(self, faults: FaultBoundary) -> None:
-        self._faults = faults
+    def __init__(self, faults: FaultBoundary, work: Work) -> None:
         self.entries: dict[str, Entry] = {}
         self.sizes: Counter[Stage] = Counter()
         self._tickets = count(1)
         self._active = _Heap()
         self._early = _Heap()
         """Woken pods that are still backing off. They go ahead if no active pod is left."""
+        self._unfinished = _Heap()
+        """Pods whose attempt needs another turn. The one that has had the least work goes first."""
         self._timers = _Heap()
-        self._waiting: dict[int, dict[Entry, None]] = {}
-        """By the kinds of change that may wake them."""
-        self._wakes: dict[Entry, int] = {}
+        self._overdue = _Heap()
+        """The timers of `MAX_WAIT`. Nothing suggests that these pods fit now, so they go after all others."""
+        self._waiting: Waiting[Entry] = Waiting(faults, work)
+        self._next_look = -math.inf
+        self._room_opened = 0
+        """The ticket at which the present round of the pods that wait for room began."""
+        self._last_for_room: Entry | None = None
 
     def add(self, pod: Pod, now: float) -> None:
         entry = self.entries[pod.key] = Entry(pod, now)
@@ -105,6 +125,7 @@ class Queue:
         if entry := self.entries.pop(key, None):
             self._move(entry, Stage.TAKEN)
             self.sizes[Stage.TAKEN] -= 1
+            entry.effort = None
 
     def activate(self, entry: Entry) -> None:
         if entry.pod.gates:
@@ -113,27 +134,41 @@ class Queue:
             self._move(entry, Stage.ACTIVE)
             self._active.push(-entry.pod.priority, entry)
 
-    def pop(self, now: float) -> Entry | None:
+    def put_first(self, entry: Entry) -> None:
+        """Ahead of every priority."""
+        self._move(entry, Stage.ACTIVE)
+        self._active.push(-math.inf, entry)
+
+    def pop(self, now: float, *, long_turns: bool = True) -> Entry | None:
+        """The pod to judge next. An unfinished attempt goes on only if it can have a long turn."""
         while (timer := self._timers.first()) and timer[0] <= now:
             self.activate(timer[1])
-        first = self._active.first() or self._early.first()
-        if first is None:
-            return None
-        self.take(first[1], now)
-        return first[1]
+        if long_turns and (first := self._unfinished.first()):
+            self.take(first[1], now, is_attempt=False)
+            first[1].is_resuming = True
+            return first[1]
+        entry = self._next_for_room(now) if self._waiting.for_room.is_open else None
+        if entry is None and (first := self._active.first() or self._early.first()):
+            entry = first[1]
+        if entry is None and (timer := self._overdue.first()) and timer[0] <= now:
+            entry = timer[1]
+        if entry:
+            self.take(entry, now)
+        return entry
 
     def take(self, entry: Entry, now: float, *, is_attempt: bool = True) -> None:
         """Take a pod out of the queue, wherever it is: a gang's members are all judged when one comes up."""
         self._move(entry, Stage.TAKEN)
+        entry.is_resuming = False
         if is_attempt:
             entry.first_attempt = entry.first_attempt if entry.attempts else now
             entry.attempts += 1
             entry.last_attempt = now
 
-    def put_first(self, entry: Entry) -> None:
-        """Ahead of every priority."""
+    def resume_later(self, entry: Entry) -> None:
+        """The attempt has used up its turn."""
         self._move(entry, Stage.ACTIVE)
-        self._active.push(float("-inf"), entry)
+        self._unfinished.push(entry.effort.spent if entry.effort else 0, entry)
 
     def back_off(self, entry: Entry, now: float) -> None:
         """After an error: try again once the backoff is over, and no sooner."""
@@ -142,13 +177,10 @@ class Queue:
 
     def wait(self, entry: Entry, triggers: list[Trigger], now: float, at_most: float = MAX_WAIT) -> None:
         self._move(entry, Stage.WAITING)
-        entry.triggers, entry.ready = triggers, now + _backoff(entry)
-        wakes = 0
-        for kinds, _ in triggers:
-            wakes |= kinds
-        self._wakes[entry] = wakes
-        self._waiting.setdefault(wakes, {})[entry] = None
-        self._timers.push(now + at_most, entry)
+        entry.ready = now + _backoff(entry)
+        self._waiting.add(entry, entry.pod, triggers, entry.ticket)
+        if at_most < math.inf:
+            (self._timers if at_most < MAX_WAIT else self._overdue).push(now + at_most, entry)
 
     def wake(self, entry: Entry, now: float) -> None:
         if entry.stage is Stage.GATED:
@@ -160,42 +192,58 @@ class Queue:
             self._timers.push(entry.ready, entry)
             self._early.push(-entry.pod.priority, entry)
 
-    def wake_on(self, changes: Changes, now: float) -> int:
-        """Wake the pods that the changes may help. Returns how many were looked at."""
-        concerned = [
-            each for kinds, group in self._waiting.items() if kinds & changes.kinds for each in group
-        ]
-        for entry in concerned:
-            if self._faults.confine(entry.pod, _may_help, changes, entry):  # A hint that fails wakes its pod.
+    def wake_on(self, feed: Feed, now: float) -> bool:
+        """Wake the pods that the latest changes may help. Returns whether some have yet to be looked at."""
+        waiting = self._waiting
+        if feed.batch.kinds and now >= self._next_look and not waiting.is_asking:
+            if not waiting.for_room.is_open:
+                self._room_opened = next(self._tickets)
+            self._next_look = now + waiting.take_up(feed.take_batch())
+        if waiting.is_asking:
+            for entry in waiting.helped():
                 self.wake(entry, now)
-        return len(concerned)
+        return waiting.is_asking
 
-    def concerned_by(self, kinds: int) -> bool:
-        return any(wakes & kinds for wakes in self._waiting)
+    def has_ready_pods(self) -> bool:
+        return bool(self._active.first() or self._early.first()) or self._waiting.for_room.is_open
 
-    def next_due(self, now: float) -> float | None:
-        if self._active.first() or self._early.first():
+    def next_due(self, now: float, changed: int, *, long_turns: bool = True) -> float:
+        """When `wake_on` or `pop` next has work, given the kinds of change in the feed. It may be never."""
+        if self.has_ready_pods() or self._waiting.is_asking or (long_turns and self._unfinished.first()):
             return now
-        timer = self._timers.first()
-        return timer[0] if timer else None
+        times = [timer[0] for timer in (self._timers.first(), self._overdue.first()) if timer]
+        if changed and self._waiting.concerned_by(changed):
+            times.append(self._next_look)
+        return min(times, default=math.inf)
+
+    def _next_for_room(self, now: float) -> Entry | None:
+        """The first pod that the changed nodes could hold, unless another pod is to go before it.
+
+        Such a pod nearly always fits, so it need not back off. One that has been refused all the same does,
+        or else thousands like it could keep the others waiting at every change.
+        """
+        last, self._last_for_room = self._last_for_room, None
+        for _ in range(_MAX_SET_ASIDE):
+            entry, active = self._waiting.first_for_room(), self._active.first()
+            if entry is None:
+                return None
+            if entry.was_offered_room and entry.ready > now and (active or entry.ticket > self._room_opened):
+                self.wake(entry, now)
+                continue
+            rank, rival = -entry.pod.priority, active or self._early.first()
+            last_was_refused = last is not None and last.stage is Stage.WAITING
+            if (rival and rival[0] < rank) or (active and active[0] == rank and last_was_refused):
+                return None
+            entry.was_offered_room, self._last_for_room = True, entry
+            return entry
+        return None
 
     def _move(self, entry: Entry, stage: Stage) -> None:
         if entry.stage is Stage.WAITING:
-            wakes = self._wakes.pop(entry)
-            del self._waiting[wakes][entry]
-            if not self._waiting[wakes]:
-                del self._waiting[wakes]
-            entry.triggers = []
+            self._waiting.discard(entry)
         self.sizes[entry.stage] -= 1
         self.sizes[stage] += 1
         entry.stage, entry.ticket = stage, next(self._tickets)
-
-
-def _may_help(changes: Changes, entry: Entry) -> bool:
-    for kinds, hint in entry.triggers:  # noqa: SIM110 - `any` is slower, and this runs for each waiting pod.
-        if kinds & changes.kinds and (hint is None or hint(changes)):
-            return True
-    return False
 
 
 def _backoff(entry: Entry) -> float:

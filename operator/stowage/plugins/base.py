@@ -27,7 +27,7 @@ Trigger = tuple[int, Hint | None]
 class Reason(Value, frozen=True):
     message: str
     wakes: int
-    """The `Change` bits that may cure it. A new node always may, unless a hint says otherwise."""
+    """The `Change` bits that may cure it. A new node that the pod may use always wakes it."""
     curable: bool = False
     """Whether evicting pods from the node may cure it."""
     cumulative: bool = False
@@ -36,6 +36,8 @@ class Reason(Value, frozen=True):
     """For a reason that concerns the whole pod, what a `Refusal`'s hint is for some nodes."""
     passing: bool = False
     """A rejection that usually clears in a moment, so a new pod is not reported for it at once."""
+    local: bool = False
+    """It comes from `Profile.node_filters` or is a lack of room, so `engine/vacancy.py` can tell its cure."""
 
 
 class Refusal(NamedTuple):

@@ -16,9 +16,9 @@ from stowage.state.arrays import Floats, Ints
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 
-UNSELECTED = Reason("node(s) didn't match Pod's node affinity/selector", Change.NODE)
-OUTSIDE_POLICY = Reason("node(s) didn't match scheduler-enforced node affinity", Change.NODE)
-UNNAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]", Change.NODE)
+UNSELECTED = Reason("node(s) didn't match Pod's node affinity/selector", Change.NODE, local=True)
+OUTSIDE_POLICY = Reason("node(s) didn't match scheduler-enforced node affinity", Change.NODE, local=True)
+UNNAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]", Change.NODE, local=True)
 CONFLICTING = Reason("pod affinity terms conflict", 0)
 
 

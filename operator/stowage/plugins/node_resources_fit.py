@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from stowage.model.quantity import BUILT_IN, is_extended
 from stowage.plugins.base import Filter, Reason, Refusal
 from stowage.plugins.view import View
 from stowage.state.arrays import LIMIT, Mask
-from stowage.state.changes import Change, Changes
+from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Overlay
 
@@ -21,7 +21,7 @@ from stowage.state.overlay import Overlay
 @lru_cache(256)
 def insufficient(resource: str) -> Reason:
     message = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
-    return Reason(message, Change.ROOM, curable=True, cumulative=True)
+    return Reason(message, Change.ROOM, curable=True, cumulative=True, local=True)
 
 
 class Requested(Value, frozen=True):
@@ -48,10 +48,9 @@ class NodeResourcesFit(Filter):
         self._checked = lru_cache(256)(self._order)
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
-        hint = partial(self._may_fit, pod)
         for resource, amount in self.requests(pod):
             short = self._short(resource, amount, view.overlay)
-            yield Refusal(insufficient(resource), short, hint, partial(self._too_small, resource, amount))
+            yield Refusal(insufficient(resource), short, None, partial(self._too_small, resource, amount))
 
     def requests(self, pod: Pod) -> list[tuple[str, int]]:
         """The requests that this policy checks, in the order that they are reported in."""
@@ -91,19 +90,3 @@ class NodeResourcesFit(Filter):
         if not self._nodes.offers(resource):
             return self._nodes.present
         return self._nodes.resource(resource).allocatable < float(amount)
-
-    def _may_fit(self, pod: Pod, changes: Changes) -> bool:
-        """Whether the roomiest of the changed nodes, resource by resource, could hold the pod."""
-        cluster = self._cluster
-        evicting = (
-            pod.may_preempt and pod.key not in cluster.nominations.by_pod and cluster.pods.outranks_any(pod)
-        )
-        for resource, amount in self.requests(pod):
-            key = self.name, resource, evicting
-            if key not in changes.memo:
-                slots = (self._nodes.slots[row] for row in changes.roomier)
-                room = (slot.allocatable(resource) if evicting else slot.free(resource) for slot in slots)
-                changes.memo[key] = max(room, default=0)
-            if amount > cast(int, changes.memo[key]):
-                return False
-        return True

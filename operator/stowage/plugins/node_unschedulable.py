@@ -10,7 +10,7 @@ from stowage.state.arrays import Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 
-CORDONED = Reason("node(s) were unschedulable", Change.NODE)
+CORDONED = Reason("node(s) were unschedulable", Change.NODE, local=True)
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 

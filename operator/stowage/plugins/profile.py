@@ -47,11 +47,10 @@ class Profile:
         self.hard_default_spreading = tuple(each for each in spreading.defaults if each.hard)
 
         # kube-scheduler's order, which decides the reason that a node is reported under.
+        self.node_filters: list[Filter] = [NamedNodes(cluster), NodeUnschedulable(cluster), taints, nodes]
+        """These read only the node itself, and the pod's node selector, node affinity and tolerations."""
         self._filters: list[Filter] = [
-            NamedNodes(cluster),
-            NodeUnschedulable(cluster),
-            taints,
-            nodes,
+            *self.node_filters,
             NodePorts(cluster),
             self.fit,
             *volumes.filters(cluster, spec),

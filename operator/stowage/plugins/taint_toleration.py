@@ -11,7 +11,7 @@ from stowage.state.arrays import Floats, Ints
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
 
-TAINTED = Reason("node(s) had untolerated taint(s)", Change.NODE)
+TAINTED = Reason("node(s) had untolerated taint(s)", Change.NODE, local=True)
 
 
 class TaintToleration(Filter):

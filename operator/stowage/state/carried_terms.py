@@ -12,39 +12,36 @@ from stowage.state.namespaces import Namespaces
 from stowage.state.query_index import QueryIndex
 from stowage.state.tally import Tallies, Tally
 
-_Excluded = frozenset[Trait]
-
 
 class _Carriers:
     """The pods that carry any of the terms behind one wider term."""
 
-    __slots__ = ("all", "by_excluded", "excluding")
+    __slots__ = ("all", "excluding", "narrower")
 
     def __init__(self) -> None:
         self.all = Tally()
-        self.by_excluded: Tallies[_Excluded] = Tallies()
-        self.excluding: dict[Trait, set[_Excluded]] = {}
-        """The keys of `by_excluded`, by each trait in them."""
+        self.narrower: Tallies[PodTerm] = Tallies()
+        """The terms that exclude something."""
+        self.excluding: dict[Trait, set[PodTerm]] = {}
+        """Those terms, by each trait that they exclude."""
 
-    def add(self, row: int, excluded: _Excluded, sign: int) -> None:
+    def add(self, row: int, term: PodTerm, excluded: frozenset[Trait], sign: int) -> None:
         self.all.add(row, sign)
         if not excluded:
             return
-        if excluded not in self.by_excluded:
+        if term not in self.narrower:
             for trait in excluded:
-                self.excluding.setdefault(trait, set()).add(excluded)
-        self.by_excluded.add(excluded, row, sign)
-        if excluded not in self.by_excluded:
+                self.excluding.setdefault(trait, set()).add(term)
+        self.narrower.add(term, row, sign)
+        if term not in self.narrower:
             for trait in excluded:
-                self.excluding[trait].remove(excluded)
+                self.excluding[trait].remove(term)
                 if not self.excluding[trait]:
                     del self.excluding[trait]
 
-    def selecting(self, labels: Labels) -> Tally:
-        if not self.excluding:
-            return self.all
-        sparing = {each for trait in traits_of(labels) for each in self.excluding.get(trait, ())}
-        return self.all.less(self.by_excluded[each] for each in sparing) if sparing else self.all
+    def sparing(self, labels: Labels) -> set[PodTerm]:
+        """The terms that exclude a pod with these labels."""
+        return {term for trait in traits_of(labels) for term in self.excluding.get(trait, ())}
 
 
 class CarriedTerms:
@@ -61,16 +58,29 @@ class CarriedTerms:
             if carriers is None:
                 carriers = self._carriers[wider] = _Carriers()
                 self._index.add(wider, query)
-            carriers.add(row, excluded, sign)
+            carriers.add(row, term, excluded, sign)
             if not carriers.all:
                 del self._carriers[wider]
                 self._index.discard(wider)
 
     def selecting(self, namespace: str, labels: Labels) -> Iterator[tuple[PodTerm, Tally]]:
-        """The terms that select such a pod, without their exclusions, and how many each row carries."""
-        if self._carriers:
-            for term in self._index.candidates(namespace, labels):
-                if self._namespaces.matches(term.query, namespace, labels) and (
-                    carriers := self._carriers[term].selecting(labels)
-                ):
-                    yield term, carriers
+        """How many terms that select such a pod each row carries, by the wider term that stands for them."""
+        for wider, carriers in self._near(namespace, labels):
+            sparing = carriers.sparing(labels) if carriers.excluding else ()
+            if not sparing:
+                yield wider, carriers.all
+            elif rest := carriers.all.less(carriers.narrower[term] for term in sparing):
+                yield wider, rest
+
+    def each_selecting(self, namespace: str, labels: Labels) -> Iterator[tuple[PodTerm, Tally]]:
+        """The same by the terms as they were stated, of which there may be thousands."""
+        for wider, carriers in self._near(namespace, labels):
+            sparing = carriers.sparing(labels)
+            yield from (each for each in carriers.narrower.items() if each[0] not in sparing)
+            if rest := carriers.all.less(carriers.narrower.values()):
+                yield wider, rest
+
+    def _near(self, namespace: str, labels: Labels) -> list[tuple[PodTerm, _Carriers]]:
+        terms = self._index.candidates(namespace, labels) if self._carriers else ()
+        matches = self._namespaces.matches
+        return [(term, self._carriers[term]) for term in terms if matches(term.query, namespace, labels)]

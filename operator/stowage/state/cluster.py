@@ -17,6 +17,7 @@ from stowage.state.namespaces import Namespaces
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 from stowage.state.nominations import Nominations
+from stowage.state.outranked import Outranked
 from stowage.state.pods import Pods
 from stowage.state.promised_room import PromisedRoom
 from stowage.state.replicas import Replicas
@@ -61,6 +62,7 @@ class Cluster:
         self.storage = Storage(self.nodes, self.matching, feed)
         self.devices = Devices(self.nodes, self.matching, feed)
         self.replicas = Replicas(self.nodes, feed)
+        self.outranked = Outranked(self.nodes, feed)
         self.supply = Supply(self.nodes, self.devices)
         self.shapes = Shapes(self.pods, self.supply, feed)
         self.stranding = Stranding(self.nodes, self.supply, self.shapes)

@@ -113,7 +113,7 @@ class Consolidation:
         while not self._is_closed:
             yield Sleep(_LOOK)
             for name, each in list(self.by_policy.items()):
-                is_busy = self._queue.next_due(self._tasks.now) == self._tasks.now
+                is_busy = self._queue.has_ready_pods()
                 if not is_busy and each.agenda.needs_plan(is_moving=bool(self.drains_of(name))):
                     yield from self._plan_for(name, each)
 

@@ -83,7 +83,7 @@ def _of_dependants(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction
 
     Dependants on the pod's own node do not hold it there, since they move too and must follow it.
     """
-    for term, dependants in cluster.pods.attracting.selecting(pod.namespace, pod.labels):
+    for term, dependants in cluster.pods.attracting.each_selecting(pod.namespace, pod.labels):
         domain = _same_domain(cluster, term.topology_key, row)
         if (domain.take(dependants.rows) & (dependants.rows != row)).any():
             matching = cluster.pods.census.count(Match((term.query,), with_terminating=False))

@@ -103,7 +103,7 @@ class Evaluator:
         evaluation = self._without_plan(
             self._no_plan(curable, tried, emptied.counts().items()), preemptor, spares
         )
-        return evaluation._replace(triggers=tuple(emptied.triggers()))
+        return evaluation._replace(triggers=tuple(emptied.cures()))
 
     @staticmethod
     def _without_plan(why: str, preemptor: Preemptor, spares: bool) -> Evaluation:

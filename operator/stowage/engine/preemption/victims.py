@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from stowage.model.budgets import Budget
 from stowage.model.pod import Pod
@@ -160,5 +160,6 @@ class Victims:
     def _rows_beyond(self, budget: Budget, allowed: int) -> Iterable[int]:
         """The rows with more of the budget's pods than it allows. Counted only if somebody iterates."""
         query = PodQuery(budget.selector, frozenset([budget.namespace]))
-        covered = self._cluster.pods.census.count(Match((query,), with_terminating=False))
+        count = partial(self._cluster.pods.census.count, Match((query,), with_terminating=False))
+        covered = self._cluster.work.unstopped(count)  # A victim may be half way to being chosen.
         yield from covered.rows[covered.counts > allowed].tolist()
