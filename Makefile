@@ -10,6 +10,7 @@ WORKERS ?= 2
 unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
+CRD := crd/schedulingpolicies.scheduling.stowage.io
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
@@ -80,5 +81,10 @@ push: ## Build the image and push it as IMAGE
 	$(DOCKER) build --platform $(PLATFORM) --tag $(TAGGED) .
 	$(DOCKER) push $(TAGGED)
 
-install: push ## Build and push IMAGE, and install it on kubectl's current cluster
-	$(KUBECTL) kustomize manifests | sed 's|image: stowage:.*|image: $(TAGGED)|' | $(KUBECTL) apply -f -
+install: push ## Build and push IMAGE, and install it on kubectl's current cluster; a first install packs
+	set -e; installed=$$($(KUBECTL) get $(CRD) --ignore-not-found --output name); \
+	$(KUBECTL) kustomize manifests | sed 's|image: stowage:.*|image: $(TAGGED)|' | $(KUBECTL) apply -f -; \
+	if [ -z "$$installed" ]; then \
+		$(KUBECTL) wait --for condition=Established $(CRD); \
+		$(KUBECTL) apply -f examples/default.yaml; \
+	fi

@@ -34,7 +34,8 @@ def test_every_example_is_tested_here():
 
 
 @pytest.mark.parametrize(
-    ("file", "name", "counts"), [("pack.yaml", "pack", [3]), ("spread.yaml", "spread", [1] * 3)]
+    ("file", "name", "counts"),
+    [("pack.yaml", "pack", [3]), ("default.yaml", "stowage", [3]), ("spread.yaml", "spread", [1] * 3)],
 )
 def test_pack_and_spread(api, apply, file, name, counts):
     api.create_all(node(letter) for letter in "abc")

@@ -7,6 +7,7 @@ resources:
   - rbac.yaml
   - rbac-preemption.yaml
   - rbac-holds.yaml
+  - flow-schema.yaml
   - quota.yaml
   - deployment.yaml
   - service.yaml

@@ -6,6 +6,12 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# SchedulingPolicy objects to create, each a name and its spec. With none called `stowage`, pods that name
+# that scheduler are spread as kube-scheduler spreads them. To pack them:
+#   stowage:
+#     scoringStrategy: {type: LeastStranded}
+policies: {}
+
 # One replica leads; the others are warm standbys.
 replicas: 2
 # Added to `stowage run`.
@@ -52,11 +58,15 @@ podGroupCRD:
   # Installs the PodGroup CRD of scheduler-plugins. Leave it off if something else has installed that.
   enabled: false
 
+flowSchema:
+  # Keeps the leader's Lease renewals from queueing behind its bindings in a busy API server.
+  enabled: true
+
 namespaceOptIn:
   # Sends the pods of a namespace labelled scheduling.stowage.io/policy=NAME to that policy.
   enabled: false
-  # The MutatingAdmissionPolicy version: v1 from Kubernetes 1.36, v1beta1 on 1.34 and 1.35.
-  version: v1
+  # The MutatingAdmissionPolicy version, v1 or v1beta1. Empty means the best that the cluster serves.
+  version: ""
 
 monitoring:
   serviceMonitor:

@@ -46,8 +46,29 @@ def test_the_base_and_the_chart_give_the_same_objects():
 def test_the_chart_suits_gitops_tools():
     run(tool("helm"), "lint", "--strict", CHART, *EVERYTHING)
     assert chart(*EVERYTHING) == chart(*EVERYTHING, "--is-upgrade")
-    for template in (CHART / "templates").rglob("*.*"):
-        assert not re.search(r"helm\.sh/hook|\blookup\b|\.Capabilities", template.read_text()), template
+    # Argo CD renders with the cluster's API versions and no access to it.
+    packing = "--set=policies.stowage.scoringStrategy.type=LeastStranded"
+    rendered = chart(*EVERYTHING, packing, "--api-versions=scheduling.stowage.io/v1alpha1")
+    assert by_name(rendered)["SchedulingPolicy", "stowage"]["spec"] == {
+        "scoringStrategy": {"type": "LeastStranded"}
+    }
+    assert "helm.sh/hook" not in yaml.safe_dump(rendered)
+
+
+@pytest.mark.parametrize(
+    ("served", "told", "chosen"),
+    [
+        ([], "", "v1"),
+        (["v1beta1"], "", "v1beta1"),
+        (["v1", "v1beta1"], "", "v1"),
+        (["v1"], "v1beta1", "v1beta1"),
+    ],
+)
+def test_the_opt_in_has_the_best_version_that_is_served_unless_told(served, told, chosen):
+    kinds = [f"--api-versions=admissionregistration.k8s.io/{each}/MutatingAdmissionPolicy" for each in served]
+    rendered = chart(f"--set=namespaceOptIn.enabled=true,namespaceOptIn.version={told}", *kinds)
+    versions = {obj["apiVersion"] for obj in rendered if obj["kind"].startswith("MutatingAdmissionPolicy")}
+    assert versions == {f"admissionregistration.k8s.io/{chosen}"}
 
 
 def test_values_reach_the_deployment_as_text():

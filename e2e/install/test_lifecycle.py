@@ -1,11 +1,13 @@
 """Install, upgrade and uninstall on a real API server, with Helm and with Kustomize."""
 
+import re
+import shlex
 import shutil
 
 import pytest
 import yaml
 
-from testbed import ROOT, ApiError, node, pod, policy, tool, wait_bound, wait_for
+from testbed import ROOT, ApiError, Operator, node, pod, policy, tool, wait_bound, wait_for
 from testbed.cluster import NAMESPACE, run
 from tools.manifests import CHART, MANIFESTS
 
@@ -91,7 +93,33 @@ def test_make_install_builds_pushes_and_upgrades(cluster, api, tmp_path):
     assert f"docker build --platform linux/amd64 --tag {name} .\ndocker push {name}\n" in output
     wait_for(lambda: knows_preemption(api), "the new schema")
     assert image(api) == name
-    assert api.get("SchedulingPolicy", "packer") == kept
+    assert api.list("SchedulingPolicy") == [kept]  # An upgrade changes nobody's strategy.
+
+
+def test_a_first_make_install_packs(cluster, api, tmp_path):
+    kubectl = f"KUBECTL={tool('kubectl')} --kubeconfig={cluster.admin_kubeconfig} --cache-dir={tmp_path}"
+    run("make", "-s", "-C", ROOT, "install", "IMAGE=stowage:1", "DOCKER=true", kubectl)
+    assert api.get("SchedulingPolicy", "stowage")["spec"] == {"scoringStrategy": {"type": "LeastStranded"}}
+
+
+def test_the_documented_helm_install_packs_and_its_policy_can_be_changed(cluster, api):
+    page = (ROOT / "docs" / "install.md").read_text().replace("\\\n", "")
+    install = shlex.split(re.search(r"^helm (upgrade .*)", page, re.MULTILINE)[1])
+    install[install.index("charts/stowage")] = CHART
+    cluster.helm(*install)
+    api.create_all([node("busy"), node("empty"), pod("ballast", cpu="2", memory="8Gi", nodeName="busy")])
+    with Operator(cluster):
+        api.create(pod("web", cpu="100m"))
+        assert wait_bound(api, "web") == "busy"
+    api.delete_all("Pod")
+
+    for strategy in "LeastStranded", "MostAllocated", "LeastAllocated":
+        cluster.helm(*install, f"--set=policies.stowage.scoringStrategy.type={strategy}")
+        assert api.get("SchedulingPolicy", "stowage")["spec"] == {"scoringStrategy": {"type": strategy}}
+    refused = cluster.helm(*install, "--set=namespaceOptIn.enabled=true", check=False)
+    assert "needs MutatingAdmissionPolicy, which this cluster does not serve" in refused.stderr
+    cluster.helm("uninstall", "stowage", f"--namespace={NAMESPACE}")
+    assert api.find("SchedulingPolicy", "stowage")
 
 
 def test_make_install_asks_for_an_image():

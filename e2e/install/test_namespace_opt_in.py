@@ -8,7 +8,7 @@ import yaml
 from e2e.versions import OLDEST
 from testbed import ROOT, pod, tool, wait_for
 from testbed.cluster import NAMESPACE, run
-from tools.manifests import MANIFESTS
+from tools.manifests import CHART, MANIFESTS
 
 LABEL = "scheduling.stowage.io/policy"
 DEFAULT = "default-scheduler"
@@ -43,7 +43,7 @@ def api(new_cluster):
     for name, value in namespaces.items():
         label_namespace(cluster.api, name, value)
     cluster.api.create(pod("older", namespace="team", scheduler=DEFAULT))
-    cluster.kubectl("apply", "-k", MANIFESTS / "namespace-opt-in" / "v1beta1")
+    cluster.helm("install", "stowage", CHART, f"--namespace={NAMESPACE}", "--set=namespaceOptIn.enabled=true")
     wait_for(lambda: admitted(cluster.api) == "packer", "the admission policy to take effect")
     return cluster.api
 
@@ -89,9 +89,15 @@ def test_an_existing_pod_can_still_be_edited(api):
 
 
 def recipe(heading):
-    """The first YAML block under a heading of the install page."""
-    page = (ROOT / "docs" / "install.md").read_text()
+    """The first YAML block under a heading of the pages on installing and opting in."""
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("install.md", "opt-in.md"))
     return re.search(rf"^#+ {heading}\n.*?^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
+
+
+def test_the_kyverno_recipe_has_the_rules_that_are_tested_here():
+    ours, _ = yaml.safe_load_all((MANIFESTS / "namespace-opt-in/v1/namespace-opt-in.yaml").read_text())
+    pods_only = {"autogen": {"podControllers": {"controllers": []}}}
+    assert yaml.safe_load(recipe("With Kyverno"))["spec"] == ours["spec"] | pods_only
 
 
 def build(folder, kustomization):

@@ -1,5 +1,5 @@
 {{- if .Values.namespaceOptIn.enabled }}
-apiVersion: admissionregistration.k8s.io/{{ .Values.namespaceOptIn.version }}
+apiVersion: admissionregistration.k8s.io/{{ include "stowage.optInVersion" . }}
 kind: MutatingAdmissionPolicy
 metadata:
   name: stowage-namespace-opt-in
@@ -39,7 +39,7 @@ spec:
             value: namespaceObject.metadata.labels["scheduling.stowage.io/policy"]
           }]
 ---
-apiVersion: admissionregistration.k8s.io/{{ .Values.namespaceOptIn.version }}
+apiVersion: admissionregistration.k8s.io/{{ include "stowage.optInVersion" . }}
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: stowage-namespace-opt-in
