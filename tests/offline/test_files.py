@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import os
+import subprocess
 import tarfile
 from random import Random
 
@@ -14,6 +16,7 @@ from stowage.cli.main import main
 from stowage.offline import documents, files, yaml_text
 from stowage.offline.documents import InputError
 from testbed import node, pod
+from testbed.operator import STOWAGE
 from tests.offline.manifests import thing
 
 
@@ -152,3 +155,10 @@ def test_an_alias_reaches_across_a_long_list(monkeypatch):
 def test_a_kind_with_spaces_around_it_is_not_passed_over(explain):
     result = explain.run([node("a"), node("b") | {"kind": " Node "}], status=1)
     assert "only kind Node of apiVersion v1 is read" in result.stderr
+
+
+def test_text_that_the_outputs_encoding_lacks_is_escaped(explain):
+    """As when the output is piped on Windows."""
+    path = explain.file(node("a"), pod("web", nodeSelector={"city": "沪"}))
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u6caa" in subprocess.check_output([STOWAGE, "explain", "-f", path], env=narrow)

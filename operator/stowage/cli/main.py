@@ -1,6 +1,8 @@
 """The `stowage` command. A subcommand's module is imported only when it is asked for."""
 
+import io
 import os
+import sys
 from importlib import import_module
 
 import click
@@ -26,3 +28,6 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="stowage-scheduler")
 def main() -> None:
     """A secondary Kubernetes scheduler that packs tightly and explains each decision."""
+    # On Windows, output that is piped or saved has a narrow encoding, which users' labels may not fit.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
