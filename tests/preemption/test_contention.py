@@ -140,6 +140,20 @@ def test_it_is_kept_from_equal_and_lower_priority(case, priority):
     assert list(contest(case, priority).settle()) == ["urgent"]
 
 
+@pytest.mark.parametrize("priority", [0, 100])
+@pytest.mark.parametrize("new_leader", [False, True])
+def test_the_last_of_the_storage_capacity_is_kept_too(priority, new_leader):
+    supply = [storage.csi_driver(), storage.capacity("north", "fast", "1Gi", {ZONE: "north"})]
+    stage = FullStage(*full(), *supply, *with_new_volume("urgent", cpu=2, priority=100))
+    stage.run()
+    stage = stage.restarted() if new_leader else stage
+    stage.put(*with_new_volume("thief", priority=priority))
+    stage.run()
+    assert storage.SELECTED_NODE not in stage.claim("thief")["metadata"]["annotations"]
+    assert next(iter(stage.settle())) == "urgent"
+    assert len(stage.evicted) == 2
+
+
 @pytest.mark.parametrize("case", SINGLE)
 def test_a_higher_pod_takes_it(case):
     stage = contest(case, 200)

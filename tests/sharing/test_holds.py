@@ -2,11 +2,12 @@
 
 import pytest
 
+from e2e.differential.generate import ZONE
 from stowage.engine.preemption.evaluator import SPARES_FOREIGN
 from stowage.engine.sharing.holds import SETTLING
 from stowage.model.holds import Purpose
 from stowage.state.holds import Hold
-from testbed import node, pod
+from testbed import node, pod, policy
 from tests.preemption.stage import running, urgent
 from tests.sharing.shared_stage import OTHER, SharedStage, full, rival, tainted
 
@@ -185,6 +186,29 @@ def test_preemptors_take_turns_within_the_limit_on_held_nodes_the_highest_first(
         assert (len(stage.held()), len(stage.evicted)) == (1, 2 * len(order) + 2)
         order += stage.finish()
     assert order == ["first", "high", "low"]
+
+
+def test_a_preemptor_that_waits_for_one_in_another_zone_does_not_use_up_the_limit():
+    nodes = [node(name, 2, labels={ZONE: zone}) for name, zone in (("a", "north"), ("b", "south"))]
+    victims = [running(f"{name}{n}", name, scheduler=OTHER) for name in "ab" for n in range(2)]
+    rule = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    spec = {"topologySpreadConstraints": [rule | {"labelSelector": {"matchLabels": {"app": "web"}}}]}
+    stage = SharedStage(*nodes, *victims, *(urgent(f"u{n}", labels={"app": "web"}, **spec) for n in range(4)))
+    for _ in range(4):
+        stage.after(2)
+        stage.finish()
+    assert (len(stage.evicted), list(stage.engine.pending)) == (4, [])
+
+
+def test_the_hold_ends_when_the_preemptors_policy_is_deleted():
+    stage = SharedStage(*full("a", scheduler=OTHER), policy("packer"), urgent(scheduler="packer"))
+    stage.after(1)
+    stage.drop("SchedulingPolicy", "packer")
+    for write in stage.step():
+        stage.answer(write, 200)
+    stage.put(stage.pod("urgent") | {"status": {}})
+    stage.after(6)
+    assert stage.held() == {}
 
 
 def test_a_preemption_goes_before_a_hold_for_a_waiting_pod():

@@ -24,6 +24,8 @@ class Hold(NamedTuple):
     """Which of our own pods may still land there, if not all. A gang's nodes should share one function."""
     only_against_rivals: bool = False
     """The node is tainted only while other schedulers' pods wait for it, and none has a higher priority."""
+    is_limited: bool = True
+    """A hold for a waiting pod counts against the limit of a quarter of the nodes, and waits its turn."""
 
     @property
     def is_on_demand(self) -> bool:

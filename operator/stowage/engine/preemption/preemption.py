@@ -10,19 +10,18 @@ from stowage.engine.policies import Policies
 from stowage.engine.preemption import requests
 from stowage.engine.preemption.evaluator import SPARES_FOREIGN, Evaluation, Evaluator, remark
 from stowage.engine.preemption.eviction import Eviction, Refused
+from stowage.engine.preemption.holding import Holding
 from stowage.engine.preemption.preemptor import Preemptor, Round
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.victims import Fate, identity
 from stowage.engine.queue import MAX_WAIT, Queue
 from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
-from stowage.model.holds import Purpose
 from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
 from stowage.plugins.base import Hint, PostFilterResult
 from stowage.plugins.steps import Observation, Permit, Sleep, Task, Until, send
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
-from stowage.state.holds import Hold
 from stowage.state.promised_room import Promise
 
 _NODE_CHANGES = Change.NODE | Change.ROOM | Change.POD_PLACED
@@ -62,6 +61,7 @@ class Preemption:
     ) -> None:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
         self._holds, self._outbox = holds, outbox
+        self._holding = Holding(cluster, placements, holds, tasks)
         self.evaluator = Evaluator(cluster, policies)
         self._victims = self.evaluator.victims
         self._preemptors: dict[str, Preemptor] = {}
@@ -165,6 +165,8 @@ class Preemption:
         if not evaluation.waiting or self._preemptor(pod).round is None:
             self._begin_round(pod, plan)
             tasks = (self._carry_out(pod, plan, evicting=not evaluation.waiting),)
+        elif not plan.leaving:
+            self._holding.waits_for_others(pod.key)
         return PostFilterResult(
             evaluation.message, tasks, plan.node, ((_NODE_CHANGES, self._node_changed(plan.node)),)
         )
@@ -194,26 +196,14 @@ class Preemption:
         self._end_round(pod.key)
         preemptor.round, preemptor.refusal = Round(plan.node, now, residents, foreign), ""
         preemptor.awaits_hold = True
-        self._hold(pod, preemptor.round)
+        self._holding.begin(pod, preemptor.round)
         for victim in plan.victims:
             self._victims.choose(victim, now)
 
     def _end_round(self, key: str) -> None:
         if (preemptor := self._preemptors.get(key)) and preemptor.round:
-            self._holds.release(preemptor.round.node, f"preemptor {key}")
+            self._holding.end(key)
             preemptor.round = None
-
-    def _hold(self, pod: Pod, this_round: Round) -> None:
-        """Hold the node from now on. Another scheduler does not see our nominations, and would refill it.
-
-        The replacement of another scheduler's pod is sure to want the room. The room of our own pods is in
-        danger only while that scheduler has other pods waiting.
-        """
-        self._holds.release(this_round.node, f"preemptor {pod.key}")
-        # A gang may need more nodes than can be held for waiting pods.
-        purpose = Purpose.WAITING_GANG if pod.gang and self._holds.spare <= 0 else Purpose.WAITING_POD
-        hold = Hold(purpose, pod.priority, only_against_rivals=not this_round.foreign)
-        self._holds.put(this_round.node, f"preemptor {pod.key}", hold)
 
     def _await_hold(self, pod: Pod, this_round: Round, wanted: Callable[[], bool]) -> Permit:
         """Returns whether the round's plan still stands. If we may not taint, it goes ahead with no hold."""
@@ -225,7 +215,7 @@ class Preemption:
         if residents != this_round.residents or not (is_safe or self._holds.is_refused(node)):
             self._withdraw(pod.key)
             return False
-        self._hold(pod, this_round)  # The victims get the whole of the time that a hold may last.
+        self._holding.begin(pod, this_round)  # The victims get the whole of the time that a hold may last.
         self._preemptor(pod).awaits_hold = False
         return True
 

@@ -164,6 +164,7 @@ class Holds:
     def close(self) -> None:
         """The leader is stopping: take every taint off, whatever the holds."""
         self._closed = True
+        self.queued.clear()
         self._stale.update(dict.fromkeys(self._states))
 
     @property
@@ -211,7 +212,6 @@ class Holds:
 
     def _review(self, name: str) -> None:
         node, now = self._nodes.get(name), self._tasks.now
-        self.queued.pop(name, None)
         self._on_demand.discard(name)
         if node is None:
             for owner in list(self._held.by_node.get(name, ())):
@@ -236,7 +236,9 @@ class Holds:
             again = state.taint_stays_until
         else:
             again = self._taints.match(node, wanted)
-        if Purpose.WAITING_POD in (wanted, node.hold):
+        if wanted is Purpose.WAITING_POD and not self._is_limited(name):
+            self._for_pods.discard(name)
+        elif Purpose.WAITING_POD in (wanted, node.hold):
             self._for_pods.add(name)
         elif again is None:
             self._for_pods.discard(name)
@@ -279,10 +281,15 @@ class Holds:
             self._on_demand.add(name)
         purposes = self._called_for(name)
         wanted = next((purpose for purpose in Purpose if purpose in purposes), None)
-        if wanted is Purpose.WAITING_POD and name not in self._for_pods and self.spare <= 0:
-            self.queued[name] = None
+        is_beyond_limit = name not in self._for_pods and self.spare <= 0
+        if wanted is Purpose.WAITING_POD and is_beyond_limit and self._is_limited(name):
+            self.queued[name] = None  # A node that is queued already keeps its place.
             return Purpose.EMPTIED if Purpose.EMPTIED in purposes else None
+        self.queued.pop(name, None)
         return wanted
+
+    def _is_limited(self, name: str) -> bool:
+        return all(hold.is_limited for hold in self._held.by_node.get(name, {}).values())
 
     def _priority(self, name: str) -> float:
         holds = self._held.by_node.get(name, {}).values()
@@ -297,6 +304,7 @@ class Holds:
 
     def _forget(self, name: str) -> None:
         self._for_pods.discard(name)
+        self.queued.pop(name, None)
         self._taints.forget(name)
         if name not in self._held.by_node:
             self._states.pop(name, None)
