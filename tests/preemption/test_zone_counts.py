@@ -68,6 +68,16 @@ def test_no_other_pod_is_held_up(other):
     assert "other" in stage.run()
 
 
+def test_a_pod_that_only_waits_for_the_place_evicts_nobody_elsewhere():
+    stage = nominated(spreading())
+    stage.put(node("c", 1, labels={ZONE: "north"}, taints=[{"key": "spare", "effect": "NoSchedule"}]))
+    stage.put(node("d", 1, labels={ZONE: "south"}), running("other", "d", priority=10))
+    stage.put(urgent("second", priority=50, labels=WEB, tolerations=[{"key": "spare", "operator": "Exists"}]))
+    stage.run()
+    assert stage.finish() == {"urgent": "a", "second": "c"}
+    assert stage.evicted == ["cheap"]
+
+
 def test_nobody_empties_the_other_zone_meanwhile():
     peers = [running("north", "a", 0, 500, app="web"), running("south", "c", app="web", priority=50)]
     stage = nominated(node("c", 1, labels={ZONE: "south"}), *peers, spreading())

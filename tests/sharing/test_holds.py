@@ -206,7 +206,6 @@ def test_the_hold_ends_when_the_preemptors_policy_is_deleted():
     stage.drop("SchedulingPolicy", "packer")
     for write in stage.step():
         stage.answer(write, 200)
-    stage.put(stage.pod("urgent") | {"status": {}})
     stage.after(6)
     assert stage.held() == {}
 

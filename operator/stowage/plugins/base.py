@@ -34,6 +34,8 @@ class Reason(Value, frozen=True):
     """Reported on a node beside the same plugin's earlier reasons. Otherwise only the first reason is."""
     hint: Hint | None = None
     """For a reason that concerns the whole pod, what a `Refusal`'s hint is for some nodes."""
+    awaits_nominees: bool = False
+    """It ends once nominated pods are bound. A pod that has only this in its way on a node evicts nobody."""
     passing: bool = False
     """A rejection that usually clears in a moment, so a new pod is not reported for it at once."""
     local: bool = False

@@ -1,6 +1,6 @@
 """Keeps our own pods off the nodes that we hold against them. Other schedulers are kept off by our taint.
 
-It is the last filter, so a node that is reported under it would suit the pod but for the hold.
+It comes after kube-scheduler's filters, so a node that is reported under it suits the pod but for the hold.
 """
 
 from collections.abc import Iterator

@@ -4,6 +4,9 @@ A spreading constraint binds only the pod that states it. So a pod that the cons
 not spread by the same rules, could be bound in the preemptor's zone meanwhile. The preemptor would then be
 one too many there, and its victims would have been evicted in vain. The same follows if another preemptor
 evicts selected pods from the emptiest zone. kube-scheduler allows both.
+
+It comes after the other filters, so a node that is reported under it will suit the pod once the preemptor is
+bound.
 """
 
 from collections.abc import Iterator
@@ -23,6 +26,7 @@ from stowage.state.overlay import Overlay
 PLACE_KEPT = Reason(
     "node(s) would break the topology spread constraints of a nominated pod",
     Change.NODE | Change.WORKLOAD | POD_MOVES,
+    awaits_nominees=True,
 )
 
 

@@ -55,11 +55,11 @@ class Profile:
             self.fit,
             *volumes.filters(cluster, spec),
             spreading,
-            NomineeSpreading(cluster, spreading),
             pods,
             *devices.filters(cluster, spec),
             NodeDeclaredFeatures(cluster),
             NodeHold(cluster),
+            NomineeSpreading(cluster, spreading),
         ]
         self._reservers = [(each, each.applies) for each in self._filters if isinstance(each, Reserver)]
         self.post_filters = [each for each in self._filters if isinstance(each, PostFilter)]

@@ -71,6 +71,9 @@ class Evaluator:
             return self._without_plan(self._no_plan(diagnosis.curable()), preemptor, spares)
         if preemptor.resting:
             return self._without_plan("", preemptor, spares)
+        awaits_nominees = any(refusal.reason.awaits_nominees for _, refusal in diagnosis.blame)
+        if awaits_nominees and pod.key not in cluster.nominations.by_pod:
+            return self._without_plan(NOMINEES_COMING, preemptor, spares)
         try:
             with lifting_earmarks(cluster, verdict.profile, pod):
                 return self._find_plan(verdict, diagnosis.curable(), preemptor, spares)

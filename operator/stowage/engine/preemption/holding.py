@@ -31,8 +31,8 @@ class Holding:
     def begin(self, pod: Pod, this_round: Round) -> None:
         """Hold the round's node, for as long from now as a hold may last."""
         self.end(pod.key)
-        # A gang may need more nodes at once than the limit allows.
-        hold = Hold(Purpose.WAITING_POD, pod.priority, None, not this_round.foreign, is_limited=not pod.gang)
+        is_limited = this_round.frees_room and not pod.gang  # A gang needs all of its nodes at once.
+        hold = Hold(Purpose.WAITING_POD, pod.priority, None, not this_round.foreign, is_limited)
         self._holds.put(this_round.node, _owner(pod.key), hold)
         self._nodes[pod.key] = this_round.node
         if not self._reviewing:
@@ -52,14 +52,21 @@ class Holding:
         if hold := self._cluster.held.get(node, _owner(key)):
             self._holds.put(node, _owner(key), hold._replace(is_limited=False))
 
+    def _is_coming(self, key: str, node: str) -> bool:
+        nomination = self._cluster.nominations.by_pod.get(key)
+        if nomination is None:
+            return key in self._placements
+        return (
+            nomination.node_name == node and nomination.pod.scheduler_name in self._cluster.working_policies
+        )
+
     def _review_while_held(self) -> Task:
         """End the holds of pods that have lost their nominations, as when their policy is deleted."""
         try:
             while self._nodes:
                 yield Sleep(_REVIEW)
                 for key, node in list(self._nodes.items()):
-                    is_coming = self._cluster.nominations.node_of(key) == node or key in self._placements
-                    if not (is_coming and self._holds.has(node, _owner(key))):
+                    if not (self._is_coming(key, node) and self._holds.has(node, _owner(key))):
                         self.end(key)
         finally:
             self._reviewing = False

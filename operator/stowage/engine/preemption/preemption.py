@@ -194,7 +194,8 @@ class Preemption:
         residents = frozenset(map(identity, nodes.slots[nodes.rows[plan.node]].pods.values()))
         foreign = any(map(self.evaluator.is_foreign, plan.victims + plan.leaving))
         self._end_round(pod.key)
-        preemptor.round, preemptor.refusal = Round(plan.node, now, residents, foreign), ""
+        preemptor.round = Round(plan.node, now, residents, foreign, bool(plan.victims or plan.leaving))
+        preemptor.refusal = ""
         preemptor.awaits_hold = True
         self._holding.begin(pod, preemptor.round)
         for victim in plan.victims:

@@ -15,6 +15,8 @@ class Round(NamedTuple):
     """The pods that were on the node when it was chosen."""
     foreign: bool
     """Whether any pod that is making way is another scheduler's."""
+    frees_room: bool
+    """False if no pod has to leave, and the preemptor only waits for others to be bound in their zones."""
 
 
 @dataclass(slots=True)
