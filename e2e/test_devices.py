@@ -4,14 +4,15 @@ import json
 
 import pytest
 
-from e2e.differential import dra
+from e2e.differential import dra, vendors
 from e2e.differential.dra import claim, counters, device, given, option, resource_slice, user
 from e2e.versions import needs_devices
 from stowage.model.devices.claims import FINALIZER
-from testbed import ApiError, Operator, node, wait_bound, wait_for, wait_refused
+from testbed import ApiError, Operator, node, pod, wait_bound, wait_for, wait_refused
 
 pytestmark = needs_devices
 GATES = "DRADeviceTaints", "DRAPartitionableDevices", "DRAConsumableCapacity", "DRADeviceBindingConditions"
+GATES += ("DRAExtendedResource",)
 NONE_FREE = "cannot allocate all claims"
 UNPATCHABLE = [dra.opaque(rule="a < b")]
 """The server would respell this in any patch of the claim, and then refuse the change of its spec."""
@@ -21,7 +22,7 @@ UNPATCHABLE = [dra.opaque(rule="a < b")]
 def plane(new_cluster):
     gates, versions = dict.fromkeys(GATES, True), ["resource.k8s.io/v1alpha3=true"]
     plane = new_cluster(feature_gates=gates, runtime_config=versions)
-    plane.start_controllers("resourceclaim-controller")
+    plane.start_controllers("resourceclaim-controller", "garbage-collector-controller")
     return plane
 
 
@@ -71,11 +72,11 @@ def test_a_burst_from_a_template_across_a_restart_gives_no_device_twice(api, pla
     claims = {each["metadata"]["name"]: each for each in api.list("ResourceClaim")}
     devices = [it for each in claims.values() for it in given(each)]
     assert len(devices) == len(set(devices)) == 32
-    for pod in bound(api):
-        made = claims[pod["status"]["resourceClaimStatuses"][0]["resourceClaimName"]]
-        assert given(made)[0].startswith(pod["spec"]["nodeName"])
+    for holder in bound(api):
+        made = claims[holder["status"]["resourceClaimStatuses"][0]["resourceClaimName"]]
+        assert given(made)[0].startswith(holder["spec"]["nodeName"])
         assert made["metadata"]["finalizers"] == [FINALIZER]
-        assert [each["uid"] for each in made["status"]["reservedFor"]] == [pod["metadata"]["uid"]]
+        assert [each["uid"] for each in made["status"]["reservedFor"]] == [holder["metadata"]["uid"]]
         assert made["status"]["allocation"]["devices"]["config"][0]["source"] == "FromClass"
 
     first, *_ = placed = [pod["metadata"]["name"] for pod in bound(api)]
@@ -169,19 +170,74 @@ def test_a_failing_expression_is_shown_on_the_pod(api):
     )
 
 
-def test_taints_rules_and_binding_conditions(api):
-    conditions = {"bindingConditions": ["attached"], "bindingFailureConditions": ["failed"]}
+def test_taints_and_taint_rules(api):
     tainted = device("tainted", taints=[{"key": "bad", "effect": "NoSchedule"}])
     rule = {"deviceSelector": {"device": "ruled"}, "taint": {"key": "ruled", "effect": "NoSchedule"}}
     rule = {"apiVersion": "resource.k8s.io/v1alpha3", "kind": "DeviceTaintRule", "spec": rule}
     api.create(rule | {"metadata": {"name": "rule"}})
-    api.create(resource_slice("a", [device("remote", **conditions), device("ruled"), tainted]))
+    api.create(resource_slice("a", [device("ruled"), tainted]))
     ask(api, "tolerant", option(tolerations=[{"key": "bad", "operator": "Exists", "tolerationSeconds": 5}]))
     assert got(api, "tolerant") == ["a/tainted"]
     ask(api, "plain")
-    wait_refused(api, "plain", "a device with bindingConditions, which Stowage does not support")
+    wait_refused(api, "plain", NONE_FREE)
     api.delete("DeviceTaintRule", "rule")
     assert got(api, "plain") == ["a/ruled"]
+
+
+def test_a_pod_is_nominated_while_it_waits_for_binding_conditions(api):
+    def allocated():
+        return given(api.get("ResourceClaim", "p"))
+
+    def report(name, condition):
+        met = {"type": condition, "status": "True", "reason": "Test", "message": ""}
+        met["lastTransitionTime"] = "2030-01-01T00:00:00Z"
+        devices = [{"driver": dra.DRIVER, "pool": name, "device": "d", "conditions": [met]}]
+        api.patch("ResourceClaim", "p", {"status": {"devices": devices}}, subresource="status")
+
+    def nominated():
+        return api.get("Pod", "p")["status"].get("nominatedNodeName")
+
+    remote = device("d", bindingConditions=["attached"], bindingFailureConditions=["failed"])
+    api.create(resource_slice("a", [remote]))
+    ask(api, "p")
+    assert wait_for(nominated, "the nomination") == "a"
+    assert (allocated(), bound(api)) == (["a/d"], [])
+    assert api.get("ResourceClaim", "p")["status"]["allocation"]["allocationTimestamp"]
+
+    api.delete("ResourceSlice", "a")
+    report("a", "failed")
+    wait_for(lambda: not allocated() and not nominated(), "the devices and the node to be given up")
+    api.create(resource_slice("b", [remote]))
+    wait_for(lambda: allocated() == ["b/d"], "another allocation")
+    report("b", "attached")
+    assert wait_bound(api, "p") == "b"
+
+
+def test_an_ordinary_gpu_pod_runs_on_a_node_with_nvidias_dra_driver(api, operators):
+    api.create_all([*vendors.CLASSES, vendors.gpus("a", 2), node("plugin", resources={"nvidia.com/gpu": 1})])
+    api.create(pod("two", resources={"nvidia.com/gpu": 2}))
+    assert wait_bound(api, "two") == "a"
+    name = api.get("Pod", "two")["status"]["extendedResourceClaimStatus"]["resourceClaimName"]
+    assert given(api.get("ResourceClaim", name)) == ["a/gpu-0", "a/gpu-1"]
+    api.create(pod("one", resources={"nvidia.com/gpu": 1}))
+    assert wait_bound(api, "one") == "plugin"
+    api.create(pod("next", resources={"nvidia.com/gpu": 1}))
+    wait_refused(api, "next", NONE_FREE)
+    api.delete("Pod", "two")
+    assert wait_bound(api, "next") == "a"
+
+
+def test_the_operator_may_create_and_delete_no_other_claim(api, plane):
+    def refusal(*arguments):
+        account = "--as=system:serviceaccount:stowage-system:stowage"
+        done = plane.kubectl(*arguments, account, "--dry-run=server", check=False)
+        return "only the claims for extended resources" in done.stderr
+
+    file = plane.new_file("claim.json")
+    file.write_text(json.dumps(claim("new")))
+    api.create(claim("theirs"))
+    wait_for(lambda: refusal("create", "-f", file), "the admission policy")
+    assert refusal("delete", "resourceclaim", "theirs")
 
 
 def test_shared_counters(api):

@@ -4,6 +4,7 @@ from e2e.differential import dra, generate
 from e2e.differential.world import SCHEDULER, World
 from testbed import ApiError, objects, wait_for
 
+EXTENDED = "example.com/gpu"
 _GUARD = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "keep-claims-free"}}
 _BINDING = "ValidatingAdmissionPolicyBinding"
 
@@ -38,7 +39,7 @@ def allow_admin_access(api):
 
 
 class DeviceWorld(World):
-    """`gated` adds taints and counters, for a control plane that has their feature gates on."""
+    """`gated` adds taints, counters, binding conditions and extended resources, which 1.34 has gates for."""
 
     probes = 40
 
@@ -48,15 +49,20 @@ class DeviceWorld(World):
         self._holders = {}
 
     def profile(self):
-        return {"schedulerName": SCHEDULER}
+        """1.34 does not score by firstAvailable."""
+        return {
+            "schedulerName": SCHEDULER,
+            "plugins": {"score": {"disabled": [{"name": "DynamicResources"}]}},
+        }
 
     def populate(self):
         rng = self.rng
         allow_admin_access(self.api)
         guard_claims(self.api, True)
         self.nodes = [f"n{index}" for index in range(rng.randint(4, 9))]
-        self.api.create_all([*dra.CLASSES, *map(self._node, self.nodes)])
-        self.api.create_all([dra.random_gpus(rng, name, gated=self._gated) for name in self.nodes[1:]])
+        backing = [dra.device_class("backing", extendedResourceName=EXTENDED)] * self._gated
+        self.api.create_all([*dra.CLASSES, *backing, *map(self._node, self.nodes)])
+        self.api.create_all(list(map(self._gpus, self.nodes[1:])))
         self.api.create_all([dra.random_links(rng, pool) for pool in ("east", "west")])
         for _ in range(4):
             self.hold_device()
@@ -72,7 +78,12 @@ class DeviceWorld(World):
         names = [claim["metadata"]["name"] for claim in self.api.create_all(made)]
         if self._holders and rng.random() < 0.2:
             names.append(rng.choice(list(self._holders.values())))
-        return dra.user("probe", *names, cpu=rng.choice(["100m", "3"]), scheduler=SCHEDULER)
+        spec = {"cpu": rng.choice(["100m", "3"]), "scheduler": SCHEDULER}
+        if self._gated and rng.random() < 0.4:
+            spec["resources"] = {EXTENDED: rng.randint(1, 3)}
+            if rng.random() < 0.6:
+                return objects.pod("probe", **spec)
+        return dra.user("probe", *names, **spec)
 
     def steps(self):
         ours = [self.hold_device, self.hold_device, self.free_device, self.republish, self.leave_old_slice]
@@ -94,9 +105,7 @@ class DeviceWorld(World):
 
     def republish(self):
         node = self.rng.choice(self.nodes[1:])
-        self.api.patch(
-            "ResourceSlice", node, {"spec": dra.random_gpus(self.rng, node, gated=self._gated)["spec"]}
-        )
+        self.api.patch("ResourceSlice", node, {"spec": self._gpus(node)["spec"]})
 
     def leave_old_slice(self):
         node = self.rng.choice(self.nodes[1:])
@@ -105,5 +114,12 @@ class DeviceWorld(World):
     def relabel_node(self):
         self.api.apply(self._node(self.rng.choice(self.nodes)))
 
+    def _gpus(self, node):
+        made = dra.random_gpus(self.rng, node, gated=self._gated)
+        for device in made["spec"]["devices"] if self._gated else ():
+            device |= dra.BINDING_CONDITIONS if self.rng.random() < 0.2 else {}
+        return made
+
     def _node(self, name):
-        return objects.node(name, labels=generate.node_labels(self.rng))
+        plugin = {EXTENDED: 2} if self._gated and name in ("n0", "n3") else {}
+        return objects.node(name, labels=generate.node_labels(self.rng), resources=plugin)

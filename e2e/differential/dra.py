@@ -6,6 +6,7 @@ from testbed import objects
 API = "resource.k8s.io/v1"
 DRIVER = "gpu.example.com"
 FABRIC = "fabric.example.com"
+BINDING_CONDITIONS = {"bindingConditions": ["attached"], "bindingFailureConditions": ["failed"]}
 
 
 def cel(*expressions):

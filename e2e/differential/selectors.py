@@ -28,12 +28,9 @@ TRUE_IN_1_34 = [
     '!format.byte().validate("aGk=").hasValue() && format.byte().validate("aGk").hasValue()',
     '!format.date().validate("2024-02-29").hasValue() && format.date().validate("2023-02-29").hasValue()',
     '!format.datetime().validate("2024-02-29T01:02:03Z").hasValue() && format.uri().validate("a").hasValue()',
-    'format.named("uuid").value().validate("x").value().size() == 1 && !format.named("other").hasValue()',
-    '[1, 2, 1].indexOf(1) == 0 && [1, 2, 1].lastIndexOf(1) == 2 && ["a"].indexOf("b") == -1',
+    'format.named("uuid").hasValue() && !format.named("other").hasValue()',
+    'format.uuid().validate("x").value().size() == 1',
     '"abab".indexOf("b") == 1 && "abab".indexOf("b", 2) == 3 && "abab".lastIndexOf("ab", 1) == 0',
-    "[3, 1, 3].distinct().sort() == [1, 3] && [[1], [2]].flatten().reverse() == [2, 1]",
-    "lists.range(4).slice(1, 3) == [1, 2] && [1, 2].sortBy(x, -x) == [2, 1] && [1.5, 1.0].sum() == 2.5",
-    '[duration("1s"), duration("2s")].isSorted() && ["b", "a"].min() == "a"',
     "[5, 6].all(i, v, v == i + 5) && [5].exists(i, v, i == 0) && [5, 6].existsOne(i, v, v > 5)",
     "[5, 6].transformList(i, v, v > 5, i) == [1] && [true].map(x, x, 1) == [1] && [1].exists_one(x, x > 0)",
     '{"a": 1, "b": 2}.transformMap(k, v, v > 1, [v, 0]) == {"b": [2, 0]}',
@@ -41,5 +38,13 @@ TRUE_IN_1_34 = [
     "[optional.of(1), optional.none()].unwrapOpt() == [1] && optional.unwrap([optional.of(2)]) == [2]",
     "[1, 2].first().value() == 1 && [1, 2].last().value() == 2",
     "1 < 1.5 && 2u > 1 && double(2) > 1 && sets.equivalent([1, 1], [1])",
+    "[1, 2, 1].indexOf(1) == 0 && [1, 2, 1].lastIndexOf(1) == 2 && [1].indexOf(2) == -1",
+]
+TRUE_BY_THE_SOURCE = [
+    '[1, 2, 1].indexOf(1) == 0 && [1, 2, 1].lastIndexOf(1) == 2 && ["a"].indexOf("b") == -1',
+    "[3, 1, 3].distinct().sort() == [1, 3] && [[1], [2]].flatten().reverse() == [2, 1]",
+    "lists.range(4).slice(1, 3) == [1, 2] && [1, 2].sortBy(x, -x) == [2, 1] && [1.5, 1.0].sum() == 2.5",
+    '[duration("1s"), duration("2s")].isSorted() && ["b", "a"].min() == "a"',
     '"%d-%s".format([1, "a"]) == "1-a" && "a,b".split(",").join("") == "ab" && "(.all(x,".size() == 8',
 ]
+"""The 1.34 API server admits these in no new claim: it lacks a function, or cannot estimate the cost."""

@@ -5,16 +5,17 @@ import pytest
 
 from e2e.differential import dra, generate
 from e2e.differential.compare import compare, seeds
-from e2e.differential.devices import DeviceWorld, allow_admin_access, guard_claims
+from e2e.differential.devices import EXTENDED, DeviceWorld, allow_admin_access, guard_claims
 from e2e.differential.judges import Stowage
+from e2e.differential.selectors import TRUE_IN_1_34
 from e2e.differential.world import SCHEDULER
 from e2e.versions import parity
 from stowage.engine.cycle import judge
 from stowage.model.pod import PODS
-from stowage.plugins.devices.claims import claims_of
-from stowage.plugins.devices.grants import grants_on
+from stowage.plugins.devices.extended import extended_claim_on
+from stowage.plugins.devices.grants import claims_on, grants_on
 from stowage.plugins.devices.writes import allocation_json
-from testbed import condition, node, wait_for
+from testbed import condition, node, pod, wait_for
 
 pytestmark = parity
 PROFILE = {"schedulerName": SCHEDULER}
@@ -22,8 +23,10 @@ PROFILE = {"schedulerName": SCHEDULER}
 
 @pytest.fixture(scope="module")
 def gated_cluster(new_cluster):
-    gates = {"DRADeviceTaints": True, "DRAPartitionableDevices": True}
-    return new_cluster(feature_gates=gates, runtime_config=["resource.k8s.io/v1alpha3=true"])
+    gates = "DRADeviceTaints", "DRAPartitionableDevices", "DRADeviceBindingConditions", "DRAExtendedResource"
+    return new_cluster(
+        feature_gates=dict.fromkeys(gates, True), runtime_config=["resource.k8s.io/v1alpha3=true"]
+    )
 
 
 @pytest.mark.parametrize("seed", seeds(quick=1))
@@ -33,15 +36,15 @@ def test_device_verdicts_match_kube_scheduler(private_cluster, seed):
 
 
 @pytest.mark.parametrize("seed", seeds(quick=1))
-def test_verdicts_match_with_taints_and_counters(gated_cluster, seed):
+def test_verdicts_match_with_the_gates_on(gated_cluster, seed):
     world = DeviceWorld(gated_cluster.api, seed, gated=True)
     assert len(compare(gated_cluster, world)) == world.probes
 
 
 def decided(api, name):
     def verdict():
-        pod = api.get("Pod", name)
-        return pod if condition(pod, "PodScheduled") else None
+        found = api.get("Pod", name)
+        return found if condition(found, "PodScheduled") else None
 
     return wait_for(verdict, f"a verdict on {name}")
 
@@ -62,18 +65,61 @@ def test_allocations_are_those_that_kube_scheduler_writes(private_cluster, seed)
     with private_cluster.start_scheduler({"profiles": [PROFILE]}):
         for name in (claim["metadata"]["name"] for claim in claims):
             ours.catch_up()
-            pod = PODS.decode(msgspec.json.encode(api.create(dra.user(name, scheduler=SCHEDULER))))
-            feasible = judge(cluster, ours.profile, pod).rows
+            record = PODS.decode(msgspec.json.encode(api.create(dra.user(name, scheduler=SCHEDULER))))
+            feasible = judge(cluster, ours.profile, record).rows
             theirs = decided(api, name)
             if chosen := theirs["spec"].get("nodeName"):
                 assert cluster.nodes.rows[chosen] in feasible
-                (grant,) = grants_on(cluster, claims_of(cluster.devices, pod), cluster.nodes.rows[chosen])
+                row = cluster.nodes.rows[chosen]
+                (grant,) = grants_on(cluster, claims_on(cluster, record, row), row)
                 allocation = allocation_json(grant.claim, grant.allocation, cluster.devices.classes)
                 assert allocation == api.get("ResourceClaim", name)["status"]["allocation"]
                 compared += 1
             else:
-                (result,) = (each.post_filter(pod) for each in ours.profile.post_filters)
+                (result,) = (each.post_filter(record) for each in ours.profile.post_filters)
                 assert not len(feasible)
                 assert f". {result.message}, preemption: " in condition(theirs, "PodScheduled")["message"]
                 api.delete("Pod", name)
     assert compared
+
+
+def test_claims_for_extended_resources_and_binding_conditions_are_kube_schedulers(gated_cluster):
+    api = gated_cluster.api
+    guard_claims(api, False)
+    gated_cluster.reset()
+    remote = [dra.device(f"r{index}", **dra.BINDING_CONDITIONS) for index in range(2)]
+    pools = dra.resource_slice("attached", remote, nodeName="n"), dra.resource_slice("n", 2)
+    api.create_all([node("n"), dra.device_class(extendedResourceName=EXTENDED), *pools])
+    made = pod("p", cpu=1, resources={EXTENDED: 2}, scheduler=SCHEDULER)
+    second = pod("p", resources={EXTENDED: 1})["spec"]["containers"][0] | {"name": "second"}
+    made["spec"]["containers"].append(second)
+
+    ours = Stowage(gated_cluster, PROFILE)
+    ours.catch_up()
+    cluster, record = ours.engine.cluster, PODS.decode(msgspec.json.encode(api.create(made)))
+    row = cluster.nodes.rows["n"]
+    extended = extended_claim_on(cluster, record, row)
+    (grant,) = grants_on(cluster, claims_on(cluster, record, row), row)
+    allocation = allocation_json(grant.claim, grant.allocation, cluster.devices.classes)
+
+    with gated_cluster.start_scheduler({"profiles": [PROFILE]}):
+        status = wait_for(lambda: api.get("Pod", "p")["status"].get("extendedResourceClaimStatus"))
+        theirs = api.get("ResourceClaim", status["resourceClaimName"])
+    assert msgspec.json.decode(msgspec.json.encode(extended.requests.mappings)) == status["requestMappings"]
+    assert extended.requests.stated == theirs["spec"]
+    assert allocation.keys() == theirs["status"]["allocation"].keys()
+    assert allocation["devices"] == theirs["status"]["allocation"]["devices"]
+
+
+def test_the_selectors_that_the_unit_tests_take_for_true_are_so_in_kube_scheduler(private_cluster):
+    api = private_cluster.api
+    guard_claims(api, False)
+    private_cluster.reset()
+    api.create_all([node("n"), dra.device_class(), dra.resource_slice("n", len(TRUE_IN_1_34))])
+    names = [f"p{index}" for index in range(len(TRUE_IN_1_34))]
+    for name, selector in zip(names, TRUE_IN_1_34, strict=True):
+        api.create_all([dra.claim(name, dra.option(1, selector)), dra.user(name, scheduler=SCHEDULER)])
+    with private_cluster.start_scheduler({"profiles": [PROFILE]}):
+        verdicts = [condition(decided(api, name), "PodScheduled") for name in names]
+    refused = {it: each for it, each in zip(TRUE_IN_1_34, verdicts, strict=True) if each["status"] != "True"}
+    assert not refused

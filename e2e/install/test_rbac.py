@@ -25,7 +25,7 @@ OTHER_VERBS = {
     ("", "persistentvolumes"): "get patch update",
     ("", "persistentvolumeclaims"): "get patch update",
     ("events.k8s.io", "events"): "create patch",
-    ("resource.k8s.io", "resourceclaims"): "get patch update",
+    ("resource.k8s.io", "resourceclaims"): "create delete get patch update",
     ("resource.k8s.io", "resourceclaims/binding"): "patch update",
     ("resource.k8s.io", "resourceclaims/status"): "patch",
     ("scheduling.k8s.io", "podgroups/status"): "patch",

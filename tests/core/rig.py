@@ -66,7 +66,13 @@ class Rig:
             return
         if write.subresource == "binding":
             pod["spec"]["nodeName"] = write.body["target"]["name"]
+        elif "conditions" not in write.body["status"]:
+            pod.setdefault("status", {})["nominatedNodeName"] = (
+                write.body["status"]["nominatedNodeName"] or ""
+            )
         else:
+            if "nominatedNodeName" in pod.get("status", {}):
+                pod["status"]["nominatedNodeName"] = write.body["status"].get("nominatedNodeName") or ""
             conditions = {each["type"]: each for each in pod.get("status", {}).get("conditions", ())}
             for each in write.body["status"]["conditions"]:
                 conditions[each["type"]] = {key: text for key, text in each.items() if isinstance(text, str)}

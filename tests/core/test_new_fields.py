@@ -16,6 +16,7 @@ FIXED_BY_UID = {"key", "uid", "namespace", "scheduler_name", "priority", "priori
 FIXED_BY_UID |= {"uses_host_path", "ends"}
 NO_FILTER_READS = {"preempted", "finished", "start_time", "protected_by", "ready", "phase", "move"}
 NO_FILTER_READS |= {"resource_version", "nominated_node", "not_scheduled", "spares_other_schedulers"}
+NO_FILTER_READS |= {"extended_claim"}  # Only the reservation does, to correct it.
 OF_A_PLACED_POD = {"node_name", "terminating"}
 FOLLOW_FROM_OTHERS = {"problem"}
 OWN_VERDICT_ONLY = {"controller", "gates", "gang"}

@@ -41,8 +41,8 @@ class DeviceRig(Rig):
         """Write a claim on the server. With `slow_watch`, the engine sees it only through `deliver`."""
         claim = copy.deepcopy(claim)
         claim["metadata"]["resourceVersion"] = str(next(self._versions))
-        self.objects["ResourceClaim", f"default/{claim['metadata']['name']}"] = claim
-        json = msgspec.json.encode(claim)
+        json = msgspec.json.encode(claim, enc_hook=lambda clock: "2030-01-01T00:00:00Z")
+        self.objects["ResourceClaim", f"default/{claim['metadata']['name']}"] = msgspec.json.decode(json)
         self.unseen.append(CLAIMS.decode(json))
         if not self.slow_watch:
             self.deliver()
@@ -55,8 +55,16 @@ class DeviceRig(Rig):
     def apply(self, write):
         """Carry out a write to a claim, and return the reply without giving it to the engine."""
         claim, patch = self.objects.get(("ResourceClaim", write.key)), write.body
+        if write.verb is Verb.CREATE:
+            if ("ResourceClaim", write.key + patch["metadata"]["name"]) in self.objects:
+                return Reply(409, "already exists")
+            return Reply(201, body=self.store(merged(patch, {"metadata": {"uid": f"made-{self.now}"}})))
         if claim is None:
             return Reply(404, "not found")
+        if write.verb is Verb.DELETE:
+            assert not claim["metadata"].get("finalizers")
+            self.drop("ResourceClaim", write.key)
+            return Reply(200)
         if any(patch["metadata"].get(it, claim["metadata"][it]) != claim["metadata"][it] for it in _IDENTITY):
             return Reply(409, "the object has been modified")
         if write.verb is Verb.STRATEGIC_MERGE:
@@ -69,7 +77,7 @@ class DeviceRig(Rig):
     def accept(self, write):
         if write.kind is CLAIMS:
             self.engine.answer(write, self.apply(write), self.now)
-        elif "nodeAllocatableResourceClaimStatuses" in write.body.get("status", {}):
+        elif write.body.get("status", {}).keys() & _CLAIM_STATUSES:
             self.answer(write, 200)
             self.put(merged(self.objects["Pod", write.key], write.body))
         else:
@@ -94,4 +102,5 @@ class DeviceRig(Rig):
         return self.message(name)
 
 
+_CLAIM_STATUSES = {"nodeAllocatableResourceClaimStatuses", "extendedResourceClaimStatus"}
 _IDENTITY = "uid", "resourceVersion"

@@ -62,21 +62,10 @@ def test_a_hopeless_request_among_like_devices_is_refused_and_not_timed_out():
     assert NONE_FREE in rig.ask(option(32), constraints=[{"matchAttribute": NUMA}])
 
 
-def test_the_search_is_bounded_and_other_nodes_still_serve():
-    hard = [device(f"d{index}", {"numa": index}) for index in range(24)]
-    rig, request = DeviceRig(resource_slice("a", hard)), option(25)
-    assert "1 timed out trying to allocate devices" in rig.ask(
-        request, constraints=[{"distinctAttribute": NUMA}]
-    )
-    rig.put(node("b"), resource_slice("b", [*hard, device("last", {"numa": 99})]))
-    assert len(rig.ask(request, constraints=[{"distinctAttribute": NUMA}])) == 25
-
-
-def test_only_the_newest_generation_counts_and_all_waits_for_a_complete_pool():
+def test_only_the_newest_generation_counts_and_only_once_it_is_complete():
     rig = DeviceRig(resource_slice("a", 4, name="old"), resource_slice("a", 1, generation=2, slices=2))
-    assert "1 node(s) had a resource pool that is being updated" in rig.ask(option("All"))
-    assert NONE_FREE in rig.ask(option(2))
-    assert rig.ask(option(adminAccess=True)) == ["a/d0"]
+    for request in option("All"), option(1), option(adminAccess=True):
+        assert "1 node(s) had a resource pool that is being updated" in rig.ask(request)
     rig.put(resource_slice("a", [device("e")], name="rest", generation=2, slices=2))
     assert rig.ask(option("All")) == ["a/d0", "a/e"]
 
@@ -219,7 +208,6 @@ def test_shares_fill_a_device_and_an_exclusive_one_need_only_be_large_enough():
 @pytest.mark.parametrize(
     ("fields", "spec", "named"),
     [
-        ({"bindingConditions": ["attached"]}, {}, "bindingConditions"),
         ({"attributes": {"lanes": {"floats": [1.5]}}}, {}, "floats"),
         ({"nodeAllocatableResourceMappings": {"cpu": {}}}, {}, "nodeAllocatableResourceMappings"),
         ({"nodeAllocatableResources": {"cpu": {"mapping": {}}}}, {}, "malformed nodeAllocatableResources"),
@@ -262,21 +250,6 @@ def test_a_selector_that_fails_only_on_nodes_ruled_out_is_no_error():
 def test_an_unreadable_spec_still_holds_its_devices():
     rig = DeviceRig(resource_slice("a", 1), claim("new", option("two")) | {"status": dra.held("a", "d0")})
     assert NONE_FREE in rig.ask()
-
-
-def test_an_allocation_with_binding_conditions_is_not_bound():
-    made = claim("p") | {"status": dra.held("a", "d0")}
-    made["status"]["allocation"]["devices"]["results"][0]["bindingConditions"] = ["attached"]
-    rig = DeviceRig(resource_slice("a", 1), made, user("p"))
-    assert rig.run() == {}
-    assert "bindingConditions" in rig.message("p")
-
-
-def test_an_extended_resource_that_a_class_stands_behind_is_explained():
-    rig = DeviceRig(resource_slice("a", 1), dra.device_class(extendedResourceName="example.com/gpu"))
-    rig.put(pod("p", resources={"example.com/gpu": 1}))
-    assert rig.run() == {}
-    assert "needs a ResourceClaim of class gpu in place of example.com/gpu" in rig.message("p")
 
 
 @pytest.mark.parametrize(("strategy", "nodes_used"), [("MostAllocated", 1), ("LeastAllocated", 4)])

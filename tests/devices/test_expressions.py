@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from e2e.differential import dra
-from e2e.differential.selectors import TRUE_IN_1_34
+from e2e.differential.selectors import TRUE_BY_THE_SOURCE, TRUE_IN_1_34
 from stowage.model.devices.cel import environment
 from stowage.model.devices.device import read_device
 from stowage.model.devices.expressions import selects
@@ -46,6 +46,7 @@ def read(name="d", **attributes):
         'semver("v01.2", true) == semver("1.2.0") && !isSemver("1.2") && isSemver("1.2", true)',
         f'sets.intersects([{OWN}.model], ["a100"]) && [1, 2].max() == 2 && [1, 2].isSorted()',
         *TRUE_IN_1_34,
+        *TRUE_BY_THE_SOURCE,
         f"{OWN}.numa.includes(1) && !{OWN}.numa.includes(true) && {OWN}.numa.all(it, it < 2)",
         f'{OWN}.model.includes("a100") && {OWN}.drivers.includes(semver("2.0.0")) && 0 in {OWN}.numa',
     ],

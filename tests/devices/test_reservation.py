@@ -27,7 +27,7 @@ def test_three_writes_in_order_and_the_binding_waits_for_the_watch():
         assert (write.kind.name, write.subresource) == ("ResourceClaim", subresource)
         rig.accept(write)
     assert (rig.claim("p")["metadata"]["finalizers"], consumers(rig, "p")) == ([FINALIZER], ["p"])
-    assert rig.step(1) == []
+    assert rig.step(0.5) == []
     rig.deliver()
     assert [write.subresource for write in rig.step()] == ["binding"]
 

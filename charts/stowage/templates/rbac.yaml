@@ -65,7 +65,7 @@ rules:
     verbs: [get, patch, update]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
-    verbs: [get, patch, update]
+    verbs: [create, delete, get, patch, update]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status]
     verbs: [patch]
@@ -107,3 +107,34 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: stowage}
 subjects:
   - {kind: ServiceAccount, name: stowage, namespace: stowage-system}
+---
+# Stowage creates and deletes only the ResourceClaims that stand for a pod's extended resources. RBAC cannot
+# say that, so this policy does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stowage-claims
+  labels:
+    {{- include "stowage.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], resources: [resourceclaims], operations: [CREATE, DELETE]}
+  matchConditions:
+    - name: is-stowage
+      expression: request.userInfo.username == "system:serviceaccount:stowage-system:stowage"
+  validations:
+    - message: Stowage may create and delete only the claims for extended resources.
+      expression: >-
+        (request.operation == "DELETE" ? oldObject : object).metadata.?annotations[?"resource.kubernetes.io/extended-resource-claim"].hasValue()
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stowage-claims
+  labels:
+    {{- include "stowage.labels" . | nindent 4 }}
+spec:
+  policyName: stowage-claims
+  validationActions: [Deny]

@@ -89,7 +89,7 @@ class Conditions:
         """For a pod that we no longer serve, and for which every scheduler would keep the room for ever."""
 
         def withdraw() -> Task:
-            yield from send(requests.not_nominated(pod))
+            yield from send(requests.nominated(pod, None))
 
         self._nominations.set(pod, pod.nominated_node)
         if pod.nominated_node:

@@ -15,6 +15,7 @@ from stowage.engine.effects import Choice, Effect, Placed
 from stowage.engine.overfills import Overfills
 from stowage.engine.queue import Entry
 from stowage.engine.recheck import spoiled
+from stowage.engine.slow_pre_bind import nominate_if_slow
 from stowage.engine.tasks import Job, Tasks
 from stowage.engine.transaction import Assumed
 from stowage.model.pod import Condition, Pod
@@ -93,6 +94,8 @@ class Placements:
             self._run(placement, self._pre_bind(placement, permit))
         elif group is None:
             self._run(placement, self._bind(placement))
+        else:
+            self._nominate_if_slow(placement)  # Another member may have volumes to wait for.
 
     def bind(self, key: str, *, recheck: bool) -> None:
         """Send the binding of a group's pod that has been prepared."""
@@ -183,12 +186,21 @@ class Placements:
         is_plain = not (placement.reservations or placement.group)
         if is_plain and spoiled(self._cluster, placement.profile, placement.entry.pod, placement.choice.node):
             raise Failed("")
+        self._nominate_if_slow(placement)
         for reservation in placement.reservations:
             yield from reservation.pre_bind()
         if placement.group:
             placement.group.prepared(placement.judged.key)
         else:
             yield from self._bind(placement, recheck=True)
+
+    def _nominate_if_slow(self, placement: _Placement) -> None:
+        def is_waiting() -> bool:
+            return self._open.get(placement.judged.key) is placement and not placement.sent
+
+        self._tasks.start(
+            nominate_if_slow(placement.entry, placement.choice.node, is_waiting), placement.judged
+        )
 
     def _bind(self, placement: _Placement, *, recheck: bool = False) -> Task:
         pod, node, in_doubt, failure = placement.entry.pod, placement.choice.node, False, ""

@@ -38,6 +38,6 @@ def not_scheduled(
     )
 
 
-def not_nominated(pod: Pod) -> Write:
-    body = {"metadata": _preconditions(pod), "status": {"nominatedNodeName": None}}
+def nominated(pod: Pod, node: str | None) -> Write:
+    body = {"metadata": _preconditions(pod), "status": {"nominatedNodeName": node}}
     return Write(Verb.STRATEGIC_MERGE, PODS, pod.key, body, "status")

@@ -66,6 +66,7 @@ class Containers(Wire, frozen=True, array_like=True):
     pod_status: ContainerStatus | None = None
     """What the node holds for the pod as a whole, devices' shares included."""
     host_network_in_user_namespace: bool = False
+    image_volumes: tuple[str, ...] = ()
 
 
 class HostPort(Value, frozen=True):
@@ -90,6 +91,9 @@ class Demand(msgspec.Struct, frozen=True, gc=False):
     images: tuple[str, ...]
     features: tuple[str, ...] = ()
     """What the node must list in `status.declaredFeatures`."""
+    image_volumes: tuple[str, ...] = ()
+    containers: bytes = b""
+    """The pod's `Containers` as JSON, if one asks for an extended resource: that may need a claim."""
     limits: Amounts = {}
     """What a ResourceQuota charges it under `limits`."""
 
@@ -106,7 +110,7 @@ def _peak(first: _Nanos, second: _Nanos) -> _Nanos:
     return first | {name: max(first.get(name, 0), amount) for name, amount in second.items()}
 
 
-def _is_sidecar(container: Container) -> bool:
+def is_sidecar(container: Container) -> bool:
     return container.restart_policy == "Always"
 
 
@@ -135,9 +139,9 @@ def _most_at_once(pod: Containers, amounts: Callable[[Container, bool], _Nanos])
     running: _Nanos = {}
     starting: _Nanos = {}
     for container in pod.init:
-        during = _sum(running, amounts(container, _is_sidecar(container)))
+        during = _sum(running, amounts(container, is_sidecar(container)))
         starting = _peak(starting, during)
-        if _is_sidecar(container):
+        if is_sidecar(container):
             running = during
     for container in pod.regular:
         running = _sum(running, amounts(container, True))
@@ -154,7 +158,7 @@ def _limits(pod: Containers) -> Amounts:
 
 
 def _host_ports(pod: Containers) -> tuple[HostPort, ...]:
-    lasting = (*filter(_is_sidecar, pod.init), *pod.regular)
+    lasting = (*filter(is_sidecar, pod.init), *pod.regular)
     return tuple(
         HostPort(port.protocol or "TCP", port.host_port, port.host_ip or ANY_ADDRESS)
         for container in lasting
@@ -225,5 +229,9 @@ def demand_of(pod: Containers, costs: Iterable[ClaimCost] = ()) -> Demand:
         ports=_host_ports(pod),
         images=tuple(_tagged(container.image) for container in (*pod.init, *pod.regular)),
         features=tuple(_features(pod)),
+        image_volumes=tuple(map(_tagged, pod.image_volumes)),
+        containers=msgspec.json.encode(pod)
+        if any("/" in name for name in _container_total(pod, {}))
+        else b"",
         limits=_limits(pod),
     )

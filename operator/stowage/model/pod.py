@@ -8,7 +8,14 @@ from stowage.model.demand import Container, Containers, ContainerStatus, Demand,
 from stowage.model.gangs import Membership, SchedulingGroup, membership_of
 from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
 from stowage.model.moves import MoveAnnotations, MoveMark, mark_of
-from stowage.model.pod_claims import ClaimCost, ClaimUse, PodClaims, StatedClaim, StatedCost
+from stowage.model.pod_claims import (
+    ClaimCost,
+    ClaimUse,
+    ExtendedClaimStatus,
+    PodClaims,
+    StatedClaim,
+    StatedCost,
+)
 from stowage.model.pod_volumes import Volume, placement_volumes
 from stowage.model.policy import CLUSTER_SCHEDULER
 from stowage.model.quantity import Quantity
@@ -63,6 +70,7 @@ class PodStatus(Wire, frozen=True):
     allocated_resources: dict[str, Quantity] | None = None
     resource_claim_statuses: tuple[StatedClaim, ...] = ()
     node_allocatable_resource_claim_statuses: tuple[StatedCost, ...] = ()
+    extended_resource_claim_status: ExtendedClaimStatus | None = None
 
 
 class PodAnnotations(MoveAnnotations, frozen=True):
@@ -102,6 +110,7 @@ class Pod(Record, frozen=True, kw_only=True):
     """A scheduler has marked the pod as a victim."""
     finished: bool
     start_time: str | None
+    extended_claim: ExtendedClaimStatus | None = None
     protected_by: str = ""
     """The annotation that tells autoscalers not to move this pod, or an empty string."""
     uses_host_path: bool = False
@@ -128,7 +137,7 @@ class Pod(Record, frozen=True, kw_only=True):
 
     def needs(self) -> tuple[object, ...]:
         """All that a verdict on this pod follows from."""
-        claims = self.claims and self.claims.uses
+        claims = self.claims.uses if self.claims else ()
         return (
             self.labels,
             self.controller,
@@ -151,11 +160,19 @@ class Pod(Record, frozen=True, kw_only=True):
             spares_other_schedulers=False,
         )
 
+    def claim_keys(self) -> list[str]:
+        """Those of its ResourceClaims that have a name, with the one for its extended resources."""
+        names = [use.claim for use in self.claims.uses] if self.claims else []
+        names += [self.extended_claim.resource_claim_name] if self.extended_claim else []
+        return [f"{self.namespace}/{name}" for name in names if name]
+
     def paying(self, costs: tuple[ClaimCost, ...]) -> "Pod":
         """This pod with what its devices take from the node."""
-        if self.claims is None or not (costs or self.claims.costs):
+        if not (costs or (self.claims and self.claims.costs)):
             return self
-        claims = msgspec.structs.replace(self.claims, costs=costs)
+        claims = msgspec.structs.replace(
+            self.claims or PodClaims((), (), self.demand.containers), costs=costs
+        )
         return msgspec.structs.replace(self, claims=claims, demand=_demand_with(claims.containers, costs))
 
 
@@ -202,6 +219,7 @@ def _containers(wire: PodObject, resize: Condition) -> Containers:
         resize.reason == "Infeasible",
         ContainerStatus("", status.resources, status.allocated_resources or {}) if apart else None,
         spec.host_network and not spec.host_users,
+        tuple([volume.image.reference for volume in spec.volumes if volume.image]),
     )
 
 
@@ -263,6 +281,7 @@ def _read(wire: PodObject) -> Pod:
         rules=rules,
         volumes=placement_volumes(spec.volumes),
         claims=claims,
+        extended_claim=status.extended_resource_claim_status,
         gates=spec.scheduling_gates,
         problem=rules.problem or _unsupported(spec),
         node_name=share(spec.node_name),

@@ -93,3 +93,16 @@ class PodClaims(Value, frozen=True):
     """As the pod's status has them. They count only once the pod is on a node."""
     containers: bytes
     """The pod's `Containers` as JSON, from which its demand with any devices follows."""
+
+
+class RequestMapping(Wire, frozen=True):
+    container_name: str = ""
+    resource_name: str = ""
+    request_name: str = ""
+
+
+class ExtendedClaimStatus(Wire, frozen=True):
+    """`status.extendedResourceClaimStatus`: the claim that a scheduler has made for extended resources."""
+
+    resource_claim_name: str = ""
+    request_mappings: tuple[RequestMapping, ...] = ()

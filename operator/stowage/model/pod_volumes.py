@@ -23,6 +23,10 @@ class _Present(Wire, frozen=True):
     """A source of which we need to know only that it is there."""
 
 
+class _Image(Wire, frozen=True):
+    reference: str = ""
+
+
 class _Iscsi(Wire, frozen=True):
     iqn: str = ""
     read_only: bool = False
@@ -40,6 +44,7 @@ class Volume(InTreeSources, frozen=True):
     claim: _ClaimSource | None = msgspec.field(default=None, name="persistentVolumeClaim")
     ephemeral: _Present | None = None
     host_path: _Present | None = None
+    image: _Image | None = None
     iscsi: _Iscsi | None = None
     rbd: _Rbd | None = None
 

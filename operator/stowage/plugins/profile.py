@@ -5,6 +5,7 @@ from stowage.model.policy import PolicySpec, ScoringStrategy
 from stowage.plugins import devices, volumes
 from stowage.plugins.balanced_allocation import BalancedAllocation
 from stowage.plugins.base import Filter, PostFilter, Reserver, Scorer
+from stowage.plugins.devices.dynamic_resources import DynamicResources
 from stowage.plugins.image_locality import ImageLocality
 from stowage.plugins.inter_pod_affinity import InterPodAffinity
 from stowage.plugins.least_stranded import LeastStranded, Wasteful
@@ -81,7 +82,7 @@ class Profile:
             pods,
             BalancedAllocation(cluster, spec),
             ImageLocality(cluster),
-            *(each for each in self._filters if isinstance(each, VolumeBinding)),
+            *(each for each in self._filters if isinstance(each, VolumeBinding | DynamicResources)),
             NodePreferAvoidPods(cluster),
             ReplicaSpread(cluster, wasteful),
         ]

@@ -34,13 +34,15 @@ class _Strategy:
     def __init__(self, cluster: Cluster, strategy: ScoringStrategy) -> None:
         self._nodes, self._supply = cluster.nodes, cluster.supply
         self._weights = tuple((each.name, each.weight or 1) for each in strategy.resources or ())
-        # Devices come and go while their node stays the same, so what nodes offer of them cannot be kept.
-        devices = any(is_device_class(resource) for resource, _ in self._weights)
-        self._weight_offered = self._sum_weights if devices else cluster.nodes.memo(self._sum_weights)
-        self._divisor = self._at_least_one if devices else cluster.nodes.memo(self._at_least_one)
+        self._classes = [resource for resource, _ in self._weights if is_device_class(resource)]
+        self._weight_offered = cluster.nodes.memo(self._sum_weights)
+        self._divisor = cluster.nodes.memo(self._at_least_one)
 
     def _wanted(self, pod: Pod) -> Mapping[str, int]:
-        return self._supply.with_devices(pod, pod.demand.scored_incoming)
+        wanted = self._supply.with_devices(pod, pod.demand.scored_incoming)
+        if not self._classes:
+            return wanted
+        return {**wanted, **{name: wanted.get(self._supply.name_of(name), 0) for name in self._classes}}
 
     def _weighed(self, wanted: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
         return tuple(each for each in self._weights if each[0] in ALWAYS_SCORED or wanted.get(each[0]))

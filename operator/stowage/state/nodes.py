@@ -6,7 +6,7 @@ plugin first asks for it, kept in step from then on, and dropped when too many o
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Container, Hashable, Mapping
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, TypeVar, cast
@@ -25,6 +25,7 @@ from stowage.state.interned import Interned
 from stowage.state.work import Work
 
 _MAX_COLUMNS = 128
+_PLENTY = 2**20
 _HANDLED_APART = ("key", "uid", "resource_version", "stated_taints", "allocatable", "images")
 _traits = attrgetter(*(field for field in Node.__struct_fields__ if field not in _HANDLED_APART))
 """Any column or memo may rest on these. A new field of `Node` is among them unless it is listed above."""
@@ -35,9 +36,10 @@ V = TypeVar("V", bound=Hashable)
 class Slot:
     """One row."""
 
-    __slots__ = ("holds", "name", "node", "pods", "requested", "scored")
+    __slots__ = ("_delegated", "holds", "name", "node", "pods", "requested", "scored")
 
-    def __init__(self) -> None:
+    def __init__(self, delegated: Container[str]) -> None:
+        self._delegated = delegated
         self.name = ""
         self.node: Node | None = None
         self.pods: dict[str, Pod] = {}
@@ -49,7 +51,8 @@ class Slot:
         return self.node.allocatable.get(resource, 0) if self.node else 0
 
     def free(self, resource: str) -> int:
-        return self.allocatable(resource) - self.requested.get(resource, 0)
+        offered = self.allocatable(resource) or (_PLENTY if resource in self._delegated else 0)
+        return offered - self.requested.get(resource, 0)
 
 
 class Resource:
@@ -68,7 +71,7 @@ class Resource:
 
     def copy_row(self, row: int, slot: Slot) -> None:
         allocatable, requested = slot.allocatable(self.name), slot.requested.get(self.name, 0)
-        self.free[row] = clamp(allocatable - requested)
+        self.free[row] = clamp(allocatable - requested if allocatable else slot.free(self.name))
         self.allocatable[row] = allocatable
         self.requested[row] = requested
         self.scored[row] = slot.scored.get(self.name, requested)
@@ -87,6 +90,7 @@ class Nodes:
         self._spare: list[int] = []
         self._label_keys: Counter[str] = Counter()
         self._resource_names: Counter[str] = Counter()
+        self._delegated: set[str] = set()
         self._resources: dict[str, Resource] = {}
         self._columns: dict[Hashable, tuple[Interned[Any], Callable[[Node], Any]]] = {}
         self._memos: WeakSet[Any] = WeakSet()
@@ -123,8 +127,23 @@ class Nodes:
         return key in self._label_keys
 
     def offers(self, resource: str) -> bool:
-        """Whether any node's allocatable names the resource."""
-        return resource in self._resource_names
+        """Whether any node's allocatable names the resource, or it is delegated."""
+        return resource in self._resource_names or resource in self._delegated
+
+    def delegate(self, resources: Collection[str]) -> None:
+        """These are the extended resources that a DeviceClass stands behind.
+
+        Whether a node that lists none of one can give it is for DynamicResources to say. So such a node
+        counts as having plenty `free`, though its `allocatable` stays 0: `shouldDelegateResourceToDRA` in
+        fit.go.
+        """
+        changed = self._delegated.symmetric_difference(resources)
+        self._delegated.symmetric_difference_update(changed)
+        for name in changed:
+            self._resources.pop(name, None)
+        self.forget_memos()
+        for row in self.present.nonzero()[0].tolist() if changed else ():
+            self._feed.changed.publish(Changed(Change.ROOM, roomier=row))
 
     def label(self, key: str) -> Interned[str]:
         if key not in self._label_keys:
@@ -197,19 +216,19 @@ class Nodes:
         if retagged or resized:
             for column, read in self._columns.values():
                 column.set(row, read(new) if new else None)
-            self._forget()
+            self.forget_memos()
         self._feed.node_changed.publish(slot.name)
 
     def _grow(self) -> None:
         size, extra = len(self.slots), len(self.slots) // 16 + 8
-        self.slots.extend(Slot() for _ in range(extra))
+        self.slots.extend(Slot(self._delegated) for _ in range(extra))
         self._spare.extend(reversed(range(size, size + extra)))
         self.present = np.pad(self.present, (0, extra))
         self._resources.clear()
         self._columns.clear()
-        self._forget()
+        self.forget_memos()
 
-    def _forget(self) -> None:
+    def forget_memos(self) -> None:
         for memo in self._memos:
             memo.cache_clear()
 

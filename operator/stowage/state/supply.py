@@ -1,13 +1,17 @@
 """One view of node resources and DRA device classes, so that a class scores as an extended resource."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from stowage.model.devices.classes import RESOURCE_PREFIX
 from stowage.model.pod import Pod
 from stowage.model.quantity import is_extended
 from stowage.state.arrays import Floats
 from stowage.state.devices import Devices
+from stowage.state.devices.class_counts import Counts as DeviceCounts
 from stowage.state.nodes import Nodes
 
 
@@ -44,25 +48,53 @@ class Supply:
 
     def countable(self) -> list[str]:
         """The extended resources and device classes that some node offers."""
-        return [*self._extended(), *sorted(self._devices.countable())]
+        return list(dict.fromkeys([*self._extended(), *sorted(self._devices.countable())]))
 
     def with_devices(self, pod: Pod, amounts: Mapping[str, int]) -> Mapping[str, int]:
-        """Some amounts from the pod's demand, together with the devices that its claims ask for."""
-        return {**amounts, **self._devices.wanted(pod)} if pod.claims else amounts
+        """Some amounts from the pod's demand, together with the devices that its claims ask for.
+
+        Each class's devices are under the name that `countable` has for it, however the pod asks for them.
+        """
+        devices = self._devices
+        backed = devices.backed_resources(pod)
+        if not (pod.claims or backed):
+            return amounts
+        total = Counter(devices.wanted(pod))
+        for name, amount in amounts.items():
+            total[devices.resource_of(devices.class_of_resource[name]) if name in backed else name] += amount
+        return dict(total)
+
+    def name_of(self, resource: str) -> str:
+        """The name that `with_devices` uses for a resource that a policy names."""
+        device_class = self._devices.class_of_resource.get(resource)
+        return self._devices.resource_of(device_class) if device_class else resource
 
     def counts(self, resource: str) -> Counts:
-        return self._devices.counts(resource) if is_device_class(resource) else self._nodes.resource(resource)
+        """Where a class stands behind an extended resource, a node with a device plugin counts by that."""
+        if is_device_class(resource):
+            return self._devices.counts(resource)
+        listed = self._nodes.resource(resource)
+        if resource not in self._devices.class_of_resource:
+            return listed
+        devices, has_plugin = self._devices.counts(resource), listed.allocatable > 0
+        return DeviceCounts(
+            np.where(has_plugin, listed.allocatable, devices.allocatable),
+            np.where(has_plugin, listed.requested, devices.requested),
+        )
 
     def offer(self, resource: str) -> Offer:
-        return self._sum_up(resource) if is_device_class(resource) else self._offer(resource)
+        return self._sum_up(resource) if self._has_devices(resource) else self._offer(resource)
 
     def scored(self, resource: str) -> tuple[Floats, Floats]:
         """What each node offers, and how much of that the strategies see as used."""
-        if is_device_class(resource):
-            counts = self._devices.counts(resource)
+        if self._has_devices(resource):
+            counts = self.counts(resource)
             return counts.allocatable, counts.requested
         columns = self._nodes.resource(resource)
         return columns.allocatable, columns.scored
+
+    def _has_devices(self, resource: str) -> bool:
+        return is_device_class(resource) or resource in self._devices.class_of_resource
 
     def _sum_up(self, resource: str) -> Offer:
         units = self.counts(resource).allocatable

@@ -29,7 +29,8 @@ def replacement_of(pod: Pod) -> Pod:
 
 def _beside_old_pod(pod: Pod) -> Pod:
     """Volumes and devices are judged once the old pod has let go of them."""
-    return replace(pod, node_name="", volumes=(), claims=None)
+    demand = replace(pod.demand, containers=b"") if pod.demand.containers else pod.demand
+    return replace(pod, node_name="", volumes=(), claims=None, extended_claim=None, demand=demand)
 
 
 def _looks_at_other_pods(pod: Pod, profile: Profile) -> bool:

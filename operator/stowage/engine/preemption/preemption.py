@@ -19,6 +19,7 @@ from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
 from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
 from stowage.plugins.base import Hint, PostFilterResult
+from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Observation, Permit, Sleep, Task, Until, send
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
@@ -85,7 +86,7 @@ class Preemption:
         if evaluation.spares_foreign and not self._preemptor(pod).spares_foreign:
             self._preemptor(pod).spares_foreign = True
             observations.append(_failure("refilled"))
-        result = self._act(pod, evaluation)
+        result = self._act(pod, verdict.profile, evaluation)
         conditions = (_SPARES_OTHER_SCHEDULERS,) * evaluation.spares_foreign
         return result._replace(tasks=(_observe(observations), *result.tasks), conditions=conditions)
 
@@ -150,13 +151,15 @@ class Preemption:
         self._end_round(key)
         self._preemptors.pop(key, None)
 
-    def _act(self, pod: Pod, evaluation: Evaluation) -> PostFilterResult:
+    def _act(self, pod: Pod, profile: Profile, evaluation: Evaluation) -> PostFilterResult:
         plan = evaluation.plan
         if plan is None:
             self._end_round(pod.key)
             # As in kube-scheduler, a pod that may not preempt keeps a nomination that somebody else gave it.
+            # One with volumes or devices may have it from us, for a wait that came to nothing.
+            is_ours = pod.may_preempt or profile.reservers(pod)
             return PostFilterResult(
-                evaluation.message, nominate="" if pod.may_preempt else None, triggers=evaluation.triggers
+                evaluation.message, nominate="" if is_ours else None, triggers=evaluation.triggers
             )
         if plan.victims and (why := self._held_back(pod, plan)):
             self._end_round(pod.key)

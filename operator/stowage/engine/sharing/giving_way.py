@@ -102,7 +102,7 @@ class GivingWay:
         census = self._cluster.pods.census
         return (
             any(port.clashes(theirs) for port in pod.demand.ports for theirs in rival.demand.ports)
-            or bool(pod.claims and rival.claims)
+            or all(map(self._cluster.devices.may_need_devices, (pod, rival)))
             or any(
                 census.matches(Match((term.query,), with_terminating=True), second)
                 for first, second in ((pod, rival), (rival, pod))

@@ -73,6 +73,10 @@ class Option(NamedTuple):
     tolerations: tuple[DeviceToleration, ...]
     capacities: tuple[tuple[str, int], ...]
 
+    @property
+    def is_subrequest(self) -> bool:
+        return "/" in self.name
+
     def is_among(self, requests: tuple[str, ...]) -> bool:
         """Whether a constraint or configuration for these requests applies. None listed means all."""
         return not requests or self.name in requests or self.name.partition("/")[0] in requests
@@ -111,7 +115,7 @@ def _options(wire: _Request) -> tuple[Option, ...]:
     return tuple(_option(f"{wire.name}/{each.name}", each) for each in wire.first_available)
 
 
-def _wants(wire: _Devices) -> ClaimSpec:
+def _claim_spec(wire: _Devices) -> ClaimSpec:
     requests = tuple(map(_options, wire.requests or ()))
     least = sum(min(option.number or 1 for option in options) for options in requests)
     if least > MAX_DEVICES:
@@ -129,6 +133,6 @@ def read_spec(json: bytes) -> tuple[ClaimSpec, tuple[Config, ...]]:
         if unsupported:
             raise ValueError(f"it sets {unsupported}, which Stowage does not support")
         devices = spec.devices or _Devices()
-        return _wants(devices), devices.config
+        return _claim_spec(devices), devices.config
     except (ValueError, msgspec.DecodeError) as error:
         return ClaimSpec(problem=str(error)), ()

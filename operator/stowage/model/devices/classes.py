@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from stowage.model.devices.fields import API_VERSION, read_strictly
-from stowage.model.meta import Kind, Object, Record, Wire
+from stowage.model.meta import Kind, Metadata, Object, Record, Wire
 
 RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
 """Before a class's name, it gives the name of the class as an extended resource."""
@@ -37,7 +37,12 @@ class _Spec(Wire, frozen=True):
     extended_resource_name: str | None = None
 
 
+class _Metadata(Metadata, frozen=True):
+    creation_timestamp: str | None = None
+
+
 class ClassObject(Object, frozen=True):
+    metadata: _Metadata
     spec: msgspec.Raw = msgspec.Raw(b"{}")
 
 
@@ -45,13 +50,20 @@ class DeviceClass(Record, frozen=True):
     selectors: tuple[str, ...]
     config: tuple[Config, ...]
     extended_resource: str
+    created: str
     unsupported: str
 
 
 def _read(wire: ClassObject) -> DeviceClass:
     spec, unknown = read_strictly(bytes(wire.spec), _Spec)
-    selectors = expressions(spec.selectors)
-    return DeviceClass(wire.metadata.key, selectors, spec.config, spec.extended_resource_name or "", unknown)
+    return DeviceClass(
+        wire.metadata.key,
+        selectors=expressions(spec.selectors),
+        config=spec.config,
+        extended_resource=spec.extended_resource_name or "",
+        created=wire.metadata.creation_timestamp or "",
+        unsupported=unknown,
+    )
 
 
 CLASSES = Kind("DeviceClass", API_VERSION, "deviceclasses", False, ClassObject, _read, optional=True)

@@ -100,7 +100,7 @@ class StatedNodes(Wire, frozen=True):
     all_nodes: bool | None = None
 
     def nodes(self) -> NodeSelection:
-        """With none of the fields set, no node is reached."""
+        """With none of the fields set, no node can use the device."""
         return share(self.node_name or self.node_selector or (None if self.all_nodes else NodeSelector()))
 
 
@@ -139,7 +139,7 @@ class Device(msgspec.Struct, frozen=True, eq=False, gc=False):
     """Each as its set, its name and the amount consumed."""
     taints: tuple[Taint, ...]
     nodes: NodeSelection
-    """Holds only where the slice selects nodes by device."""
+    """Counts only in a slice with `perDeviceNodeSelection`."""
     binds_to_node: bool
     binding_conditions: tuple[str, ...]
     binding_failure_conditions: tuple[str, ...]

@@ -12,8 +12,9 @@ from stowage.model.devices.device import Attribute, Device
 MAX_LENGTH = 10 * 1024
 """The API's limit."""
 _MAX_VERDICTS = 100_000
-_INPUT_COST = 500
-"""Of handing a device to the library, in the unit of `cel.environment.MAX_COST`."""
+_INPUT_MICROSECONDS = 30
+_MICROSECONDS_A_COST = 0.05
+"""Estimates of handing a device to the library, and of one unit of `cel.environment.MAX_COST`."""
 _LIBRARY_NOISE = re.compile(r"^[A-Z_]+: (ERROR: )?(<input>:\d+:\d+: )?| \[[A-Z_]+\]$")
 _ANY_OTHER_VALUE = Attribute()
 
@@ -76,7 +77,7 @@ class _Expression:
         self.reads = syntax.reads_of(tokens)
         self._verdicts: dict[Hashable, Verdict] = {}
 
-    def verdict(self, device: Device, spent: Callable[[int], None] | None) -> Verdict:
+    def verdict(self, device: Device, spent: Callable[[float], None] | None) -> Verdict:
         key = device.hardware, attribute_columns((device,), self.reads)
         verdict = self._verdicts.get(key)
         if verdict is None:
@@ -88,7 +89,7 @@ class _Expression:
                 verdict = Failure(f"CEL runtime error: {_brief(error)}")
             self._verdicts[key] = verdict
             if spent:
-                spent(_INPUT_COST + self._program.last_cost)
+                spent(_INPUT_MICROSECONDS + _MICROSECONDS_A_COST * self._program.last_cost)
         return verdict
 
     def _input(self, device: Device) -> dict[str, object]:
@@ -134,11 +135,11 @@ def attributes_read(expressions: Iterable[str]) -> Reads | None:
 
 
 def selects(
-    expressions: Iterable[str], device: Device, spent: Callable[[int], None] | None = None
+    expressions: Iterable[str], device: Device, spent: Callable[[float], None] | None = None
 ) -> Verdict:
     """Whether all the expressions hold, taken in order up to the first that does not.
 
-    `spent` is told the cost of each evaluation. It may raise to stop the work: the verdicts so far are kept.
+    `spent` is told each evaluation's microseconds. If it raises, the verdicts so far are kept.
     """
     for number, text in enumerate(expressions):
         compiled = _compiled(text)

@@ -10,8 +10,7 @@ from stowage.model.pod import Pod, PodObject
 from stowage.model.pod_claims import ClaimCost
 from stowage.model.quantity import Amounts, amounts, spell, whole
 from stowage.offline.devices.enforcement import Cgroup, Enforcement, PodWithLimits
-from stowage.plugins.devices.claims import claims_of
-from stowage.plugins.devices.grants import Grant, costs_of_grants, grants_on
+from stowage.plugins.devices.grants import Grant, claims_on, costs_of_grants, grants_on
 from stowage.plugins.devices.writes import COSTS_FIELD, result_json
 from stowage.state.cluster import Cluster
 
@@ -28,7 +27,8 @@ def report(cluster: Cluster, pod: Pod, pod_json: bytes | msgspec.Raw, node_name:
     if pod.node_name:
         grants = _held(cluster, pod)
     else:
-        grants = grants_on(cluster, claims_of(cluster.devices, pod), cluster.nodes.rows[node_name])
+        row = cluster.nodes.rows[node_name]
+        grants = grants_on(cluster, claims_on(cluster, pod, row), row)
         pod = pod.paying(costs_of_grants(cluster.devices, grants))
     costs, node = pod.claims.costs if pod.claims else (), cluster.nodes.get(node_name)
     limits = msgspec.json.decode(pod_json, type=PodWithLimits)
@@ -46,13 +46,8 @@ def report(cluster: Cluster, pod: Pod, pod_json: bytes | msgspec.Raw, node_name:
 
 
 def _held(cluster: Cluster, pod: Pod) -> list[Grant]:
-    claims = cluster.devices.tracker.claims
-    found = [
-        (claims.get(f"{pod.namespace}/{use.claim}"), use) for use in (pod.claims.uses if pod.claims else ())
-    ]
-    return [
-        Grant(claim, use.containers, claim.allocation) for claim, use in found if claim and claim.allocation
-    ]
+    claims = map(cluster.devices.tracker.claims.get, pod.claim_keys())
+    return [Grant(claim, (), claim.allocation) for claim in claims if claim and claim.allocation]
 
 
 def _spelled(values: Mapping[str, int | None]) -> dict[str, str | None]:

@@ -48,7 +48,7 @@ RIGHTS = (
     *_rights("create patch", "events.events.k8s.io"),
     *(Right.to(verb, kind) for kind in KINDS for verb in ("list", "watch")),
     *_rights("get patch", "persistentvolumeclaims", "persistentvolumes"),
-    *_rights("get update", _CLAIMS),
+    *_rights("get update create delete", _CLAIMS),
     *_rights("patch", _CLAIMS, f"{_CLAIMS}/status"),
     *_OPTIONAL,
 )

@@ -4,6 +4,7 @@ import msgspec
 
 from stowage.model.budgets import BUDGETS, Budget
 from stowage.model.devices.claims import CLAIMS as DEVICE_CLAIMS
+from stowage.model.devices.claims import ResourceClaim
 from stowage.model.node import NODES
 from stowage.model.pod import Pod
 from stowage.model.storage.claims import CLAIMS, PersistentVolumeClaim
@@ -12,6 +13,7 @@ from stowage.model.storage.csi import CAPACITIES, CSI_NODES, UNLIMITED
 from stowage.model.storage.volumes import VOLUMES, PersistentVolume
 from stowage.offline.admission.fields import Manifest
 from stowage.offline.admission.objects import BIND_COMPLETED
+from stowage.offline.inventory import Item
 from stowage.offline.replicas import Made
 from stowage.offline.simulation.store import Store
 
@@ -85,6 +87,24 @@ def _topology(store: Store, driver: str, node_name: str) -> list[Manifest]:
     return [{"key": key, "operator": "In", "values": [value]} for key, value in shared]
 
 
+def on_new_claim(store: Store, manifest: Manifest) -> None:
+    metadata = manifest["metadata"]
+    identity = {"uid": f"{metadata['namespace']}/{metadata['name']}", "resourceVersion": "1"}
+    store.create(DEVICE_CLAIMS, manifest | {"metadata": metadata | identity})
+
+
+def on_allocation(store: Store, item: Item) -> None:
+    """The drivers report the binding conditions of a claim's devices as met."""
+    claim: ResourceClaim = item.record
+    if claim.allocation and claim.awaited:
+        devices = [
+            result.device._asdict()
+            | {"conditions": [{"type": name, "status": "True"} for name in result.binding_conditions]}
+            for result in claim.allocation.results
+        ]
+        store.patch(DEVICE_CLAIMS, item, {"status": {"devices": devices}})
+
+
 def on_eviction(store: Store, budgets: list[Budget]) -> None:
     """The victim is not replaced, so each budget that covered it allows one disruption fewer."""
     for budget in budgets:
@@ -94,8 +114,8 @@ def on_eviction(store: Store, budgets: list[Budget]) -> None:
 
 def on_pod_gone(store: Store, pod: Pod) -> None:
     """Take the pod off its device claims, and free the devices of those that it alone used."""
-    for use in pod.claims.uses if pod.claims else ():
-        claim = store.get(DEVICE_CLAIMS, f"{pod.namespace}/{use.claim}")
+    for key in pod.claim_keys():
+        claim = store.get(DEVICE_CLAIMS, key)
         if claim and claim.record.reserved_for(pod.uid):
             others = [each for each in claim.record.consumers if each.uid != pod.uid]
             status = {"reservedFor": others} if others else {"reservedFor": None, "allocation": None}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from stowage.engine.effects import Effect, Fault, Unplaced
+from stowage.model.devices.claims import CLAIMS as DEVICE_CLAIMS
 from stowage.model.pod import PODS, Pod
 from stowage.model.storage.claims import CLAIMS
 from stowage.model.storage.csi import ATTACHMENTS
@@ -145,6 +146,9 @@ class Run:
     def _serve(self, write: Write) -> Reply:
         """Make the change and answer, as the API server would."""
         store, item = self._store, self._store.get(write.kind, write.key)
+        if write.verb is Verb.CREATE and write.kind is DEVICE_CLAIMS:
+            controllers.on_new_claim(store, dict(write.body))
+            return Reply(201)
         if item is None:
             return Reply(404)
         if write.subresource == "binding":
@@ -156,11 +160,14 @@ class Run:
                 controllers.on_volume(store, item.record)
             elif write.kind is CLAIMS:
                 controllers.on_claim(store, item.record)
+            elif write.kind is DEVICE_CLAIMS:
+                controllers.on_allocation(store, item)
             return Reply(200, body=bytes(item.json))
         elif not write.body.get("dryRun"):
             store.delete(write.kind, write.key)
-            controllers.on_pod_gone(store, item.record)
-            controllers.on_eviction(store, self._engine.cluster.workloads.budgets(item.record))
+            if write.kind is PODS:
+                controllers.on_pod_gone(store, item.record)
+                controllers.on_eviction(store, self._engine.cluster.workloads.budgets(item.record))
         return Reply(200)
 
     def _outcome(self, label: str) -> Outcome:

@@ -7,9 +7,12 @@ from stowage.model.devices.fields import API_VERSION
 from stowage.model.pod import Pod
 from stowage.model.pod_claims import ClaimUse
 from stowage.plugins.base import Hint, Reason, Rejected, Unevaluable
+from stowage.plugins.devices.extended import claim_key
 from stowage.state.changes import Change, Changes
 from stowage.state.devices import Devices
 from stowage.state.devices.search import MAX_REQUESTS
+
+WAKES = Change.DEVICES | Change.NODE
 
 
 class Used(NamedTuple):
@@ -30,9 +33,7 @@ class Since:
         return bool(changes.kinds & Change.NODE) or self._state() != self._then
 
     def _state(self) -> tuple[object, ...]:
-        pod, claims = self._pod, self._devices.tracker.claims
-        uses = pod.claims.uses if pod.claims else ()
-        return self._devices.openings, [claims.get(f"{pod.namespace}/{use.claim}") for use in uses]
+        return self._devices.openings, list(map(self._devices.tracker.claims.get, self._pod.claim_keys()))
 
 
 def rejected(devices: Devices, pod: Pod, message: str, *, passing: bool = False) -> Rejected:
@@ -42,24 +43,23 @@ def rejected(devices: Devices, pod: Pod, message: str, *, passing: bool = False)
 
 def unevaluable(devices: Devices, pod: Pod, message: str) -> Unevaluable:
     error = Unevaluable(message)
-    error.reason = Reason(message, Change.DEVICES | Change.NODE, hint=Since(devices, pod))
+    error.reason = Reason(message, WAKES, hint=Since(devices, pod))
     return error
 
 
 def claims_of(devices: Devices, pod: Pod) -> list[Used]:
     """Raises `Rejected` or `Unevaluable` unless each claim is allocated or could be."""
     used = [Used(_find(devices, pod, use), use.containers) for use in (pod.claims.uses if pod.claims else ())]
-    for claim, _ in used:
-        if devices.tracker.unsettled(claim.key):
-            message = f"resource claim {claim.key} is in the process of being allocated"
+    extended = [claim_key(pod)] if devices.backed_resources(pod) else []
+    for key in [claim.key for claim, _ in used] + extended:
+        if devices.tracker.unsettled(key):
+            message = f"resource claim {key} is in the process of being allocated"
             raise rejected(devices, pod, message, passing=True)
+    for claim, _ in used:
         if claim.key in devices.tracker.earmarked:
             raise rejected(devices, pod, f"resource claim {claim.key} is kept for a nominated pod")
         if claim.allocation is None:
             _check_spec(devices, pod, claim)
-        elif claim.allocation.conditional:
-            message = f"claim {claim.key}: its devices have bindingConditions, which Stowage does not support"
-            raise unevaluable(devices, pod, message)
         elif devices.tracker.other_consumers(claim, pod.uid) >= MAX_CONSUMERS:
             raise rejected(devices, pod, f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers")
     if sum(len(claim.spec.requests) for claim, _ in used if claim.allocation is None) > MAX_REQUESTS:

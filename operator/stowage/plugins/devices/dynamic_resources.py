@@ -1,36 +1,49 @@
-"""Refuses nodes that cannot give a pod its devices, or lack the room that those devices take."""
+"""Refuses nodes that cannot give a pod its devices, and prefers those that have its first choices."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 
 import numpy as np
 
-from stowage.model.demand import overrun
-from stowage.model.devices.claims import Allocation, ResourceClaim
-from stowage.model.devices.classes import RESOURCE_PREFIX
-from stowage.model.pod import Pod, decode_containers
-from stowage.model.pod_claims import ClaimCost, Take
+from stowage.model.devices.claims import ResourceClaim
+from stowage.model.pod import Pod
+from stowage.model.pod_claims import Take
 from stowage.model.policy import PolicySpec
-from stowage.model.taints import tolerated
-from stowage.plugins.base import Filter, PostFilterResult, Reason, Refusal, Rejected
-from stowage.plugins.devices.claims import Since, Used, claims_of, rejected, unevaluable
+from stowage.plugins.base import MAX_SCORE, Filter, PostFilterResult, Reason, Refusal, Rejected
+from stowage.plugins.devices.allocated import preference_of, unavailable_on
+from stowage.plugins.devices.claims import WAKES, Since, Used, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
-from stowage.plugins.devices.grants import allocator_for, costs_of, costs_of_grants, grants_on, takes_of
+from stowage.plugins.devices.extended import ExtendedClaim, by_extended_claim, claim_key, extended_claim_on
+from stowage.plugins.devices.grants import (
+    allocator_for,
+    claims_on,
+    costs_of,
+    costs_of_grants,
+    grants_on,
+    takes_of,
+)
+from stowage.plugins.devices.node_resources import DeviceCosts
 from stowage.plugins.devices.release import release_blocking
 from stowage.plugins.devices.reservation import DeviceReservation
-from stowage.plugins.node_resources_fit import NodeResourcesFit
 from stowage.plugins.view import View
-from stowage.state.arrays import Mask
-from stowage.state.changes import Change
+from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.cluster import Cluster
-from stowage.state.devices.search import Answer
+from stowage.state.devices.requests import SELECTORS
+from stowage.state.devices.search import SearchResult
+from stowage.state.work import TurnOver
 
-FEATURE = "DRANodeAllocatableResources"
-_WAKES = Change.DEVICES | Change.NODE
-CANNOT_ALLOCATE = Reason("cannot allocate all claims", _WAKES)
-EXHAUSTED = Reason("timed out trying to allocate devices", _WAKES)
-UNAVAILABLE = Reason("resourceclaim not available on the node", _WAKES)
-UNDECLARED = Reason(f"node(s) didn't declare the feature {FEATURE}", _WAKES)
+CANNOT_ALLOCATE = Reason("cannot allocate all claims", WAKES)
+TIMED_OUT = Reason("timed out trying to allocate devices", WAKES)
+UNAVAILABLE = Reason("resourceclaim not available on the node", WAKES)
+
+
+class _CycleState:
+    """What the filter found for one pod, for the score or the PostFilter that follows."""
+
+    def __init__(self, pod: Pod) -> None:
+        self.pod = pod
+        self.blocking: list[ResourceClaim] = []
+        """The allocated claims that kept the pod off a node which would otherwise do."""
+        self.preferences: list[tuple[int, Mask]] = []
 
 
 class DynamicResources(Filter):
@@ -38,61 +51,58 @@ class DynamicResources(Filter):
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
         self._cluster, self._devices = cluster, cluster.devices
-        self._fit = NodeResourcesFit(cluster, spec)
-        self._judged: Pod | None = None
-        self._blocking: list[ResourceClaim] = []
-        """The allocated claims that kept the pod last judged off a node which would otherwise do."""
+        self._costs = DeviceCosts(cluster, spec)
+        self._timeout = spec.device_binding_timeout_seconds or 0
+        self._state: _CycleState | None = None
 
     def applies(self, pod: Pod) -> bool:
-        return pod.claims is not None
+        return self._devices.may_need_devices(pod) or pod.extended_claim is not None
 
     def looks_beyond_node(self, pod: Pod) -> bool:
         return True
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
-        if self._judged is not pod:
-            self._judged, self._blocking = None, []
+        # A second pass with no node left open must not lose what the first has found.
+        earlier, self._state = self._state, None
         used = claims_of(self._devices, pod)
-        allocated = [(each, each.claim.allocation) for each in used if each.claim.allocation]
-        fixed = [(each, takes_of(self._devices, allocation)) for each, allocation in allocated]
-        self._check_sharing(pod, fixed)
-        self._judged = pod
+        self._check_sharing(pod, used)
         if not view.open.any():
+            self._state = earlier if earlier and earlier.pod is pod else _CycleState(pod)
             return
-        hint, unallocated = Since(self._devices, pod), [each for each in used if not each.claim.allocation]
-        costly: list[tuple[Answer, Mask]] = []
-        for answer, rows in (
-            allocator_for(self._devices, unallocated).answers(view.open) if unallocated else ()
-        ):
-            if answer.found:
-                costly.append((answer, rows))
-            else:
-                yield from (Refusal(reason, rows, hint) for reason in self._reasons(pod, unallocated, answer))
+        state = self._state = _CycleState(pod)
+        for extended, rows in by_extended_claim(self._cluster, pod, view.open.copy()):
+            if reason := self._extended_problem(state, extended):
+                yield Refusal(reason, rows, Since(self._devices, pod))
+            elif every := [*used, Used(extended.claim, extended.containers)] if extended else used:
+                yield from self._filter_rows(state, every, rows, view)
 
-        away = [(each.claim, self._away(pod, each.claim, allocation)) for each, allocation in allocated]
-        self._blocking = [claim for claim, rows in away if (rows & view.open).any()]
-        yield from (Refusal(UNAVAILABLE, rows, hint) for _, rows in away)
+    def score(self, pod: Pod, rows: Ints) -> Floats | None:
+        """The better the `firstAvailable` subrequests that a node can meet, the higher (KEP-4816)."""
+        state = self._state
+        if state is None or state.pod is not pod or not state.preferences:
+            return None
+        sums = np.zeros(len(rows))
+        for preference, found in state.preferences:
+            sums += preference * found.take(rows)
+        scores: Floats = np.floor(sums * MAX_SCORE / max(sums.max(), 1))
+        return scores
 
-        rest = view.open.copy()
-        for answer, rows in costly:
-            rest &= ~rows
-            costs = costs_of([*fixed, *zip(unallocated, answer.takes, strict=True)])
-            yield from self._afford(pod, costs, rows, view)
-        if fixed:
-            yield from self._afford(pod, costs_of(fixed), rest, view)
-
-    def reserve(self, pod: Pod, row: int) -> DeviceReservation:
-        return DeviceReservation(
-            self._cluster, pod, grants_on(self._cluster, claims_of(self._devices, pod), row)
-        )
+    def reserve(self, pod: Pod, row: int) -> DeviceReservation | None:
+        cluster = self._cluster
+        grants = grants_on(cluster, claims_on(cluster, pod, row), row)
+        if not (pod.claims or grants or pod.extended_claim or claim_key(pod) in self._devices.tracker.claims):
+            return None
+        return DeviceReservation(cluster, pod, grants, extended_claim_on(cluster, pod, row), self._timeout)
 
     def earmark(self, pod: Pod, row: int) -> DeviceEarmark | None:
-        devices, used = self._devices, claims_of(self._devices, pod)
+        devices, used = self._devices, claims_on(self._cluster, pod, row)
         if not used:
             return None
         if unallocated := [each for each in used if not each.claim.allocation]:
             here = np.arange(len(self._cluster.nodes)) == row
-            if not all(answer.found for answer, _ in allocator_for(devices, unallocated).answers(here)):
+            if any(each.claim.spec.problem for each in unallocated) or not all(
+                result.found for result, _ in allocator_for(devices, unallocated).results(here)
+            ):
                 raise Rejected(CANNOT_ALLOCATE)
         grants = grants_on(self._cluster, used, row)
         kept = tuple(
@@ -104,74 +114,88 @@ class DynamicResources(Filter):
         return DeviceEarmark(devices, keys, kept, costs_of_grants(devices, grants))
 
     def post_filter(self, pod: Pod) -> PostFilterResult:
-        judged, blocking, tracker = self._judged, self._blocking, self._devices.tracker
-        self._judged, self._blocking = None, []
-        if judged is not pod or not pod.claims or not pod.claims.uses:
-            return PostFilterResult(self._remark_on_extended_resources(pod) + "no new claims to deallocate")
-        for claim in blocking:
+        state, self._state, tracker = self._state, None, self._devices.tracker
+        has_claims = (pod.claims and pod.claims.uses) or self._devices.backed_resources(pod)
+        if state is None or state.pod is not pod or not has_claims:
+            return PostFilterResult("no new claims to deallocate")
+        for claim in state.blocking:
             if tracker.claims.get(claim.key) is claim and not tracker.other_consumers(claim, pod.uid):
                 task = release_blocking(self._cluster, pod, claim)
                 return PostFilterResult("deallocation of ResourceClaim completed", (task,))
         return PostFilterResult("still not schedulable")
 
-    def _check_sharing(self, pod: Pod, fixed: list[tuple[Used, tuple[Take, ...]]]) -> None:
-        for (claim, _), takes in fixed:
+    def _check_sharing(self, pod: Pod, used: list[Used]) -> None:
+        for claim, _ in used:
+            takes = takes_of(self._devices, claim.allocation) if claim.allocation else ()
             if any(take.mapped for take in takes) and self._devices.tracker.other_consumers(claim, pod.uid):
                 message = f"resource claim {claim.key} maps node resources and is in use by another pod"
                 raise rejected(self._devices, pod, message)
 
-    def _reasons(self, pod: Pod, unallocated: list[Used], answer: Answer) -> list[Reason]:
-        if answer.failure:
-            claim, offer = answer.failure
-            owner = f"class {offer.of_class}" if offer.of_class else f"claim {unallocated[claim].claim.key}"
-            raise unevaluable(self._devices, pod, f"{owner}: {offer.failure}")
-        if answer.exhausted:
-            return [EXHAUSTED]
-        if answer.obstacle:
-            return [CANNOT_ALLOCATE, Reason(answer.obstacle, _WAKES, cumulative=True)]
-        return [CANNOT_ALLOCATE]
-
-    def _away(self, pod: Pod, claim: ResourceClaim, allocation: Allocation) -> Mask:
-        """The nodes on which the pod cannot use a claim that is already allocated."""
-        present = self._cluster.nodes.present
-        if self._spoiled(pod, claim, allocation):
-            return present.copy()
-        return (
-            ~self._cluster.matching.selected(allocation.nodes) if allocation.nodes else np.zeros_like(present)
+    def _extended_problem(self, state: _CycleState, extended: ExtendedClaim | None) -> Reason | None:
+        """Why the nodes on which extended resources need this claim, or no claim, will not do."""
+        if not self._devices.backed_resources(state.pod):
+            return None
+        earlier = self._devices.tracker.claims.get(claim_key(state.pod))
+        if earlier and earlier.allocation and not (extended and extended.claim is earlier):
+            state.blocking.append(earlier)
+            return UNAVAILABLE
+        if extended is None:
+            return None
+        spec, classes = extended.claim.spec, self._devices.classes
+        used = (classes[option.device_class] for options in spec.requests for option in options)
+        unsupported = (
+            f"class {each.key} sets {each.unsupported}, which Stowage does not support"
+            for each in used
+            if each.unsupported
         )
+        problem = spec.problem or next(unsupported, "")
+        return Reason(f"cannot claim devices for extended resources: {problem}", WAKES) if problem else None
 
-    def _spoiled(self, pod: Pod, claim: ResourceClaim, allocation: Allocation) -> bool:
-        """Whether the pod would be evicted for a device's taint, or be the one to overdraw a device."""
-        inventory, alone = self._devices.inventory, not self._devices.tracker.other_consumers(claim, pod.uid)
-        asked = {option.name: option.tolerations for options in claim.spec.requests for option in options}
-        for result in allocation.results:
-            stock, tolerations = (
-                inventory.find(result.device),
-                result.tolerations or asked.get(result.request, ()),
-            )
-            taints = self._devices.taints.on(stock) if stock else ()
-            if any(taint.effect == "NoExecute" and not tolerated(taint, tolerations) for taint in taints):
-                return True
-        return alone and any(map(inventory.overdrawn, allocation.results))
+    def _filter_rows(self, state: _CycleState, used: list[Used], rows: Mask, view: View) -> Iterator[Refusal]:
+        pod, hint = state.pod, Since(self._devices, state.pod)
+        unallocated = [each for each in used if not each.claim.allocation]
+        found: list[tuple[SearchResult, Mask]] = []
+        for result, part in self._search(unallocated, rows):
+            if result.found:
+                found.append((result, part))
+            else:
+                yield from (Refusal(reason, part, hint) for reason in self._reasons(pod, unallocated, result))
 
-    def _afford(self, pod: Pod, costs: tuple[ClaimCost, ...], rows: Mask, view: View) -> Iterator[Refusal]:
-        """Refuses those of the rows that cannot bear these costs."""
-        if not costs or pod.claims is None:
-            return
-        features = self._cluster.nodes.column("declared features", attrgetter("declared_features"))
-        yield Refusal(UNDECLARED, rows & ~features.where(lambda declared: FEATURE in declared))
-        if resource := overrun(decode_containers(pod.claims.containers), costs):
-            message = f"containers and devices need more {resource} than the pod-level request"
-            yield Refusal(Reason(message, _WAKES), rows)
-        rows = rows & view.open
-        for short in self._fit.filter(pod.paying(costs), view):
-            reason = Reason(short.reason.message, Change.ROOM | _WAKES, curable=True, cumulative=True)
-            yield Refusal(reason, short.rows & rows, None, short.hopeless)
+        fixed: list[tuple[Used, tuple[Take, ...]]] = []
+        fixed_preference, candidates = 0, rows & view.open
+        for each in used:
+            if allocation := each.claim.allocation:
+                fixed.append((each, takes_of(self._devices, allocation)))
+                fixed_preference += preference_of(each.claim, allocation)
+                unavailable = unavailable_on(self._cluster, pod, each.claim, allocation) & rows
+                if (unavailable & candidates).any():
+                    state.blocking.append(each.claim)
+                yield Refusal(UNAVAILABLE, unavailable, hint)
 
-    def _remark_on_extended_resources(self, pod: Pod) -> str:
-        requests = pod.demand.requests
-        for each in self._devices.classes.values():
-            for name in each.extended_resource, RESOURCE_PREFIX + each.key:
-                if name in requests:
-                    return f"Stowage needs a ResourceClaim of class {each.key} in place of {name}, "
-        return ""
+        for result, part in found:
+            if preference := fixed_preference + result.preference:
+                state.preferences.append((preference, part))
+            if costs := costs_of([*fixed, *zip(unallocated, result.takes, strict=bool(result.takes))]):
+                yield from self._costs.filter(pod, costs, part, view)
+
+    def _search(self, unallocated: list[Used], rows: Mask) -> Iterator[tuple[SearchResult, Mask]]:
+        if not unallocated:
+            return iter([(SearchResult(found=True), rows)])
+        try:
+            return allocator_for(self._devices, unallocated).results(rows)
+        except TurnOver as over:
+            if over.cause in ("", SELECTORS):
+                claims = ", ".join(each.claim.key for each in unallocated[:3])
+                over.cause = f"{over.cause or 'the search for the devices'} of ResourceClaim {claims}"
+            raise
+
+    def _reasons(self, pod: Pod, unallocated: list[Used], result: SearchResult) -> list[Reason]:
+        if result.failure:
+            claim, match = result.failure
+            owner = f"class {match.of_class}" if match.of_class else f"claim {unallocated[claim].claim.key}"
+            raise unevaluable(self._devices, pod, f"{owner}: {match.failure}")
+        if result.timed_out:
+            return [TIMED_OUT]
+        if result.problem:
+            return [CANNOT_ALLOCATE, Reason(result.problem, WAKES, cumulative=True)]
+        return [CANNOT_ALLOCATE]

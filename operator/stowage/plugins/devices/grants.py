@@ -4,15 +4,19 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
+from stowage.model.devices.claim_spec import Option
 from stowage.model.devices.claims import Allocation, ResourceClaim, Result
 from stowage.model.node_selection import NodeSelector, NodeTerm
+from stowage.model.pod import Pod
 from stowage.model.pod_claims import ClaimCost, Take, summed
 from stowage.model.selectors import Expression
-from stowage.plugins.devices.claims import Used
+from stowage.plugins.devices.claims import Used, claims_of
+from stowage.plugins.devices.extended import extended_claim_on
 from stowage.state.cluster import Cluster
 from stowage.state.devices import Devices
 from stowage.state.devices.allocator import Allocator
 from stowage.state.devices.pools import PoolDevice
+from stowage.state.devices.requests import Match
 
 
 class Grant(NamedTuple):
@@ -26,20 +30,21 @@ def allocator_for(devices: Devices, unallocated: Iterable[Used]) -> Allocator:
     return devices.allocator(tuple(claim.spec for claim, _ in unallocated))
 
 
+def claims_on(cluster: Cluster, pod: Pod, row: int) -> list[Used]:
+    """The pod's own claims, and last the one that its extended resources need on this node."""
+    extended = extended_claim_on(cluster, pod, row)
+    return claims_of(cluster.devices, pod) + ([Used(extended.claim, extended.containers)] if extended else [])
+
+
 def grants_on(cluster: Cluster, used: list[Used], row: int) -> list[Grant]:
     """The row must have passed the filter."""
     unallocated = [each for each in used if each.claim.allocation is None]
     found = allocator_for(cluster.devices, unallocated).devices(row) if unallocated else []
     allocations = {}
     for number, (claim, _) in enumerate(unallocated):
-        own = [(ask.option, stock, offer) for ask, stock, offer in found if ask.claim == number]
-        results = tuple(
-            Result(
-                it.name, stock.id, it.admin, _share_id(claim, place, stock), offer.consumed, it.tolerations
-            )
-            for place, (it, stock, offer) in enumerate(own)
-        )
-        nodes = _nodes([stock for _, stock, _ in own], cluster.nodes.slots[row].name)
+        own = [(each.option, member, match) for each, member, match in found if each.claim == number]
+        results = tuple(_result(claim, position, *each) for position, each in enumerate(own))
+        nodes = _nodes([member for _, member, _ in own], cluster.nodes.slots[row].name)
         allocations[claim.key] = Allocation(results, nodes)
     return [
         Grant(claim, containers, claim.allocation or allocations[claim.key]) for claim, containers in used
@@ -50,9 +55,9 @@ def takes_of(devices: Devices, allocation: Allocation) -> tuple[Take, ...]:
     found = ((devices.inventory.find(result.device), result) for result in allocation.results)
     return summed(
         take
-        for stock, result in found
-        if stock and stock.device.costs
-        for take in stock.device.takes(dict(result.consumed))
+        for member, result in found
+        if member and member.device.costs
+        for take in member.device.takes(dict(result.consumed))
     )
 
 
@@ -64,11 +69,17 @@ def costs_of_grants(devices: Devices, grants: Iterable[Grant]) -> tuple[ClaimCos
     return costs_of((grant, takes_of(devices, grant.allocation)) for grant in grants)
 
 
-def _share_id(claim: ResourceClaim, place: int, stock: PoolDevice) -> str | None:
-    return (
-        str(uuid5(NAMESPACE_URL, f"{claim.key} {claim.uid} {claim.version} {place}"))
-        if stock.device.shareable
-        else None
+def _result(claim: ResourceClaim, position: int, option: Option, member: PoolDevice, match: Match) -> Result:
+    device, share = member.device, f"{claim.key} {claim.uid} {claim.version} {position}"
+    return Result(
+        request=option.name,
+        device=member.id,
+        admin=option.admin,
+        share_id=str(uuid5(NAMESPACE_URL, share)) if device.shareable else None,
+        consumed=match.consumed,
+        tolerations=option.tolerations,
+        binding_conditions=device.binding_conditions,
+        binding_failure_conditions=device.binding_failure_conditions,
     )
 
 

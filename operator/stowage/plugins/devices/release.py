@@ -27,7 +27,7 @@ def release_blocking(cluster: Cluster, pod: Pod, claim: ResourceClaim) -> Task:
 
 
 def take_back(cluster: Cluster, pod: Pod, editor: Editor, allocation: Allocation | None) -> Task:
-    """Undo what was written for the pod. `allocation` is the one that we set out to make, if any."""
+    """Undo what was written for the pod. `allocation` is to be freed too, if the pod alone has it."""
 
     def next_write(claim: ResourceClaim) -> Write | None:
         if allocation and claim.allocation is None and FINALIZER in claim.finalizers:

@@ -7,14 +7,18 @@ shown every allocation that anyone made earlier, and a device that was given awa
 from collections.abc import Generator
 from typing import Any
 
+from msgspec.structs import replace
+
 from stowage.model.devices.claims import FINALIZER, ResourceClaim
 from stowage.model.pod import Pod
+from stowage.model.pod_claims import ExtendedClaimStatus
 from stowage.model.writes import Reply
 from stowage.plugins.devices import writes
 from stowage.plugins.devices.editing import PATIENCE, Editor
+from stowage.plugins.devices.extended import ExtendedClaim, create, delete_unallocated
 from stowage.plugins.devices.grants import Grant, costs_of_grants
 from stowage.plugins.devices.release import OPERATIONS, take_back
-from stowage.plugins.steps import Failed, Observation, Sleep, Step, Task, Until, send
+from stowage.plugins.steps import Failed, Note, Observation, Sleep, Step, Task, Until, send
 from stowage.state.cluster import Cluster
 
 CONFLICTS = "stowage_device_conflicts_total"
@@ -22,8 +26,14 @@ _ATTEMPTS = 5
 
 
 class DeviceReservation:
-    def __init__(self, cluster: Cluster, pod: Pod, grants: list[Grant]) -> None:
+    def __init__(
+        self, cluster: Cluster, pod: Pod, grants: list[Grant], extended: ExtendedClaim | None, timeout: float
+    ) -> None:
+        """With `extended`, the last grant is that claim's. `timeout` is for binding conditions."""
         self._cluster, self._pod, self._tracker = cluster, pod, cluster.devices.tracker
+        self._extended, self._timeout = extended, timeout
+        self._given_up: set[str] = set()
+        """The claims whose devices did not become ready, and which are to get others."""
         self._costs = costs_of_grants(cluster.devices, grants)
         self._edits = [(grant, Editor(self._tracker, grant.claim)) for grant in grants]
         self._allocations = {
@@ -40,15 +50,17 @@ class DeviceReservation:
                 self._tracker.hold(claim.key, allocation)
 
     def charge(self, pod: Pod) -> Pod:
-        return pod.paying(self._costs)
+        return replace(pod.paying(self._costs), extended_claim=self._extended_status())
 
     def pre_bind(self) -> Task:
+        yield from self._delete_unallocated_extended_claim()
+        if self._extended and self._extended.claim.allocation is None:
+            claim = yield from create(self._tracker, self._pod, self._extended)
+            self._edits[-1] = self._edits[-1][0]._replace(claim=claim), Editor(self._tracker, claim)
         for grant, editor in self._edits:
             yield from self._secure(grant, editor)
-        yield from self._write_costs()
-        for grant, editor in self._edits:  # The first may have been lost while we waited for the last.
-            if not self._check(grant, editor).reserved_for(self._pod.uid):
-                raise Failed(f"claim {grant.claim.key} is no longer reserved for the pod")
+        yield from self._write_pod_status()
+        yield from self._await_binding_conditions()
 
     def release(self) -> None:
         for grant, _ in self._edits:
@@ -61,9 +73,16 @@ class DeviceReservation:
             self._tracker.lock(grant.claim.key)
         yield Sleep(0)  # If the pod has been bound elsewhere, the state shows that only after this event.
         for (claim, _, allocation), editor in reversed(self._edits):
-            yield from take_back(self._cluster, self._pod, editor, None if claim.allocation else allocation)
+            to_free = claim.allocation is None or claim.key in self._given_up
+            yield from take_back(self._cluster, self._pod, editor, allocation if to_free else None)
             self._tracker.let_go(claim.key, allocation)
+            if self._extended and claim.key == self._extended.claim.key:
+                yield from self._delete_unallocated_extended_claim()
             self._tracker.unlock(claim.key)
+
+    def _delete_unallocated_extended_claim(self) -> Task:
+        if self._pod.demand.containers:
+            yield from delete_unallocated(self._tracker, self._pod)
 
     def _secure(self, grant: Grant, editor: Editor) -> Task:
         """Look at the claim and write what it lacks, until the watch shows it reserved for the pod."""
@@ -118,19 +137,50 @@ class DeviceReservation:
                 yield Observation(CONFLICTS)
                 raise Failed(f"device {result.device} was given to another claim in the meantime")
 
-    def _write_costs(self) -> Task:
+    def _await_binding_conditions(self) -> Task:
+        if not self._conditions_are_settled():
+            node = self._cluster.pods.placed[self._pod.key].node_name
+            message = f"waiting for binding conditions for device on node {node}"
+            pod = self._pod
+            yield Note(pod, pod.scheduler_name, "Normal", "BindingConditionsPending", "Scheduling", message)
+            yield Until(self._conditions_are_settled, self._timeout)
+        claims = [self._check(grant, editor) for grant, editor in self._edits]
+        for claim in claims:  # The first may have been lost while we waited for the last.
+            if not claim.reserved_for(self._pod.uid):
+                raise Failed(f"claim {claim.key} is no longer reserved for the pod")
+        if failed := [claim for claim in claims if claim.binding_failure]:
+            self._given_up = {claim.key for claim in failed}
+            raise Failed(f"claim {failed[0].key}: device binding failed: {failed[0].binding_failure}")
+        if late := [claim for claim in claims if claim.awaited]:
+            self._given_up = {claim.key for claim in late}
+            waited = f"device binding timeout after {self._timeout:g} s"
+            raise Failed(f"claim {late[0].key}: {waited} waiting for {late[0].awaited}")
+
+    def _conditions_are_settled(self) -> bool:
+        """Whether all are met, one has failed, or a claim has been taken from the pod."""
+        claims = [editor.current() for _, editor in self._edits]
+        if any(not it or it.binding_failure or not it.reserved_for(self._pod.uid) for it in claims):
+            return True
+        return not any(claim and claim.awaited for claim in claims)
+
+    def _write_pod_status(self) -> Task:
         """The binding names the pod's version, so it too must wait for the watch."""
-        pending = self._cluster.pending
+        pending, fields = self._cluster.pending, ""
         for _ in range(_ATTEMPTS):
             pod = pending[self._pod.key]
-            if pod.claims is None or pod.claims.costs == self._costs:
+            status = writes.lacking_in_pod_status(pod, self._costs, self._extended_status())
+            if not status:
                 return
-            reply = yield from send(writes.set_costs(pod, self._costs))
+            fields = " and ".join(f"status.{field}" for field in status)
+            reply = yield from send(writes.set_pod_status(pod, status))
             if not (reply.ok or reply.stale):
-                raise Failed(f"could not write status.{writes.COSTS_FIELD}: {reply.message}")
+                raise Failed(f"could not write {fields}: {reply.message}")
             if not (yield _replaced(pending, pod)):
                 break
-        raise Failed(f"the pod does not show the status.{writes.COSTS_FIELD} that was written")
+        raise Failed(f"the pod does not show the {fields} that was written")
+
+    def _extended_status(self) -> ExtendedClaimStatus | None:
+        return self._extended.status() if self._extended else None
 
 
 def _replaced(pending: dict[str, Pod], pod: Pod) -> Until:

@@ -1,4 +1,4 @@
-"""The writes that allocate, reserve and release a claim, and the one that gives a pod its devices' costs."""
+"""The writes that make, allocate, reserve and release a claim, and the one that tells a pod of its claims."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,10 +7,11 @@ import msgspec
 
 from stowage.model.devices.claims import CLAIMS, FINALIZER, Allocation, Consumer, ResourceClaim, Result
 from stowage.model.devices.classes import DeviceClass
+from stowage.model.devices.extended_claim import ANNOTATION
 from stowage.model.pod import PODS, Pod
-from stowage.model.pod_claims import ClaimCost
+from stowage.model.pod_claims import ClaimCost, ExtendedClaimStatus
 from stowage.model.quantity import NANO, spell
-from stowage.model.writes import Verb, Write
+from stowage.model.writes import NOW, Verb, Write
 
 Json = dict[str, object]
 COSTS_FIELD = "nodeAllocatableResourceClaimStatuses"
@@ -57,17 +58,48 @@ def keep_consumers(claim: ResourceClaim, consumers: list[Consumer]) -> Write:
     return _set_status(claim, claim.version, {"reservedFor": _plain(consumers)})
 
 
-def set_costs(pod: Pod, costs: Iterable[ClaimCost]) -> Write:
+def create_extended_claim(pod: Pod, name: str, spec: Json) -> Write:
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid, "controller": True}
+    metadata = {
+        "name": name,
+        "namespace": pod.namespace,
+        "annotations": {ANNOTATION: "true"},
+        "ownerReferences": [owner],
+        "finalizers": [FINALIZER],
+    }
+    body = {"apiVersion": CLAIMS.api_version, "kind": CLAIMS.name, "metadata": metadata, "spec": spec}
+    return Write(Verb.CREATE, CLAIMS, f"{pod.namespace}/", body)
+
+
+def delete(claim: ResourceClaim) -> Write:
+    return Write(Verb.DELETE, CLAIMS, claim.key, {"preconditions": {"uid": claim.uid}})
+
+
+def set_pod_status(pod: Pod, status: Json) -> Write:
     metadata = {"uid": pod.uid, "resourceVersion": pod.resource_version}
-    status = {COSTS_FIELD: [cost.as_json() for cost in costs] or None}
     return Write(Verb.MERGE, PODS, pod.key, {"metadata": metadata, "status": status}, "status")
+
+
+def lacking_in_pod_status(pod: Pod, costs: Iterable[ClaimCost], extended: ExtendedClaimStatus | None) -> Json:
+    """The fields of the pod's status that must be written for it to say this of its claims."""
+    status: Json = {}
+    if tuple(costs) != (pod.claims.costs if pod.claims else ()):
+        status[COSTS_FIELD] = [cost.as_json() for cost in costs] or None
+    if extended != pod.extended_claim:
+        status["extendedResourceClaimStatus"] = _plain(extended)
+    return status
 
 
 def allocation_json(claim: ResourceClaim, allocation: Allocation, classes: Mapping[str, DeviceClass]) -> Json:
     devices: Json = {"results": [result_json(result) for result in allocation.results]}
     if config := _config(claim, {result.request for result in allocation.results}, classes):
         devices["config"] = config
-    return {"devices": devices} | ({"nodeSelector": _plain(allocation.nodes)} if allocation.nodes else {})
+    stated: Json = {"devices": devices}
+    if allocation.nodes:
+        stated["nodeSelector"] = _plain(allocation.nodes)
+    if any(result.binding_conditions for result in allocation.results):
+        stated["allocationTimestamp"] = NOW
+    return stated
 
 
 def result_json(result: Result) -> Json:
@@ -76,6 +108,8 @@ def result_json(result: Result) -> Json:
         "shareID": result.share_id,
         "consumedCapacity": {name: _quantity(amount) for name, amount in result.consumed},
         "tolerations": _plain(result.tolerations),
+        "bindingConditions": list(result.binding_conditions),
+        "bindingFailureConditions": list(result.binding_failure_conditions),
     }
     stated = {field: value for field, value in optional.items() if value}
     return {"request": result.request, **result.device._asdict(), **stated}

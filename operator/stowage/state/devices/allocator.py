@@ -1,176 +1,240 @@
-"""One question answered for every node, and kept up to date by looking only at the shelves that changed."""
+"""Finds, for every node at once, whether a set of claims can be allocated there.
 
-from collections.abc import Hashable, Iterator
+An `Allocator` is kept for all pods whose claims ask the same. It looks again only at the locations whose
+devices have changed since it was last asked, and nodes with equal candidates share one search. Whatever it
+has worked out is kept when its turn is over, so the next call goes on from there.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from stowage.model.meta import Value, share
-from stowage.model.node_selection import NodeSelector
 from stowage.state.arrays import Ints, Mask
-from stowage.state.devices.inventory import DeviceGroup, Inventory, Place, Zones
+from stowage.state.devices.inventory import (
+    DeviceGroup,
+    Inventory,
+    Location,
+    SharedAccess,
+    SharedLocation,
+)
+from stowage.state.devices.partitions import least_blocking_first
 from stowage.state.devices.pools import PoolDevice
-from stowage.state.devices.requests import Ask, Candidate, Offer, RequestSet
-from stowage.state.devices.search import Answer, Pick, Search
+from stowage.state.devices.requests import Candidate, ClaimOption, Match, RequestSet
+from stowage.state.devices.search import Pick, Search, SearchResult
 from stowage.state.interned import Interned
 from stowage.state.nodes import Nodes
 
-MAX_STEPS = 20_000
-"""Devices tried in one search."""
-_STEPS_A_POD = 100_000
-_STEPS_THEREAFTER = 100
-"""Once the searches for one pod have taken the first, each of the rest gets only the second."""
-_P = TypeVar("_P", bound=Place)
+_UNSEARCHED = -1
+_MAX_RESULTS = 1024
 
 
-class _View(Value, frozen=True):
-    """A shelf, as the question sees it."""
+class _Available(Value, frozen=True):
+    """What one location has for the requests at present."""
 
     candidates: tuple[Candidate, ...]
-    flaw: str
+    pool_problem: str
 
 
-class _Reading(NamedTuple):
-    shelf: DeviceGroup
-    selected: tuple[PoolDevice, ...]
+class _Selection(NamedTuple):
+    """The devices of a group that the requests select. It holds however those are used."""
+
+    group: DeviceGroup
+    members: tuple[PoolDevice, ...]
     unused: tuple[Candidate, ...]
-    """What each selected device is as a candidate while nothing uses it."""
+    """What each is as a candidate while nothing uses it."""
 
 
 class _Solution(NamedTuple):
-    answer: Answer
+    result: SearchResult
     picks: tuple[Pick, ...]
 
 
 class Allocator:
-    def __init__(self, nodes: Nodes, inventory: Inventory, question: RequestSet) -> None:
-        self._nodes, self._inventory, self._question = nodes, inventory, question
-        self._time = 0
-        self._readings: dict[Place, _Reading] = {}
-        self._local: dict[int, _View] = {}
-        self._shared: dict[NodeSelector | None, _View] = {}
-        self._column: Interned[_View] = Interned(())
-        self._solutions: dict[tuple[_View | None, ...], _Solution] = {}
-        self._steps = 0
+    def __init__(self, nodes: Nodes, inventory: Inventory, requests: RequestSet) -> None:
+        self._nodes, self._inventory, self._requests = nodes, inventory, requests
+        self._version = 0
+        self._outdated_rows: dict[int, None] = {}
+        self._outdated_shared: dict[SharedLocation, None] = {}
+        self._selections: dict[Location, _Selection] = {}
+        self._local: dict[int, _Available] = {}
+        self._shared: dict[SharedLocation, _Available] = {}
+        self._numbered = True
+        """Whether local devices' attributes may be numbered, since no shared device must match them."""
+        self._access: SharedAccess | None = None
+        self._local_column: Interned[_Available] = Interned(())
+        self._solutions: dict[tuple[_Available | None, ...], _Solution] = {}
+        self._result_ids: dict[SearchResult, int] = {}
+        self._result_of_row: Ints = np.zeros(0, dtype=np.int64)
 
-    def answers(self, among: Mask) -> Iterator[tuple[Answer, Mask]]:
-        """The nodes asked about by answer, but for those that have the devices at no cost."""
-        self._catch_up()
-        zones = self._inventory.zones(tuple(self._shared))
-        sights = [tuple(self._shared[place] for place in places) for places in zones.places]
-        kinds, number = self._kinds(zones, sights)
-        if len(self._solutions) > 64 + 2 * number:
+    def results(self, among: Mask) -> Iterator[tuple[SearchResult, Mask]]:
+        """Each distinct result on these rows, with the rows that have it."""
+        access = self._catch_up()
+        if len(self._result_ids) > _MAX_RESULTS:
+            self._result_ids.clear()
+            self._result_of_row.fill(_UNSEARCHED)
+        unsearched = (among & (self._result_of_row == _UNSEARCHED)).nonzero()[0]
+        if len(unsearched):
+            self._search_rows(unsearched, access)
+        found = [
+            (result, among & (self._result_of_row == number)) for result, number in self._result_ids.items()
+        ]
+        return ((result, rows) for result, rows in found if rows.any())
+
+    def devices(self, row: int) -> list[tuple[ClaimOption, PoolDevice, Match]]:
+        """The devices that one node would give, if it can meet the requests."""
+        access = self._catch_up()
+        locations: tuple[Location, ...] = (row, *access.locations[access.set_of_row[row]])
+        solution = self._solve(self._available_to(row, access))
+        selections = filter(None, map(self._selections.get, locations))
+        listed = [pair for selection in selections for pair in self._with_use(selection)]
+        listed.sort(key=lambda pair: pair[1].tried_last)
+        if any(member.counters for member, _ in listed):
+            reordered = [listed[position] for position in least_blocking_first([it for it, _ in listed])]
+            better = self._search([candidate for _, candidate in reordered], "")
+            if better.result == solution.result:  # Or else the node was judged on other terms.
+                listed, solution = reordered, better
+        return [
+            (self._requests.options[option], listed[at][0], match) for option, at, match in solution.picks
+        ]
+
+    def _available_to(self, row: int, access: SharedAccess) -> tuple[_Available | None, ...]:
+        return self._local.get(row), *map(self._shared.get, access.locations[access.set_of_row[row]])
+
+    def _search_rows(self, rows: Ints, access: SharedAccess) -> None:
+        if len(self._solutions) > 64 + 2 * len(self._nodes):
             self._solutions.clear()  # Most are for states that no node is in any more.
-        examples, rows = np.full(number, -1), among.nonzero()[0]
-        examples[kinds.take(rows)] = rows
-        groups: dict[Answer, list[int]] = {}
-        for kind, row in enumerate(examples.tolist()):
-            if row >= 0:
-                answer = self._solve((self._local.get(row), *sights[zones.of_row[row]])).answer
-                if answer.takes or not answer.found:
-                    groups.setdefault(answer, []).append(kind)
-        for answer, members in groups.items():
-            chosen = np.zeros(number, dtype=np.bool_)
-            chosen[members] = True
-            yield answer, chosen.take(kinds) & among
+        kinds = access.set_of_row.take(rows) * len(self._local_column) + self._local_column.ids.take(rows)
+        if len(rows) == 1:
+            self._result_of_row[rows] = self._result_id(int(rows[0]), access)
+            return
+        _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
+        numbers = np.full(len(examples), _UNSEARCHED)
+        try:
+            for kind, row in enumerate(rows.take(examples).tolist()):
+                numbers[kind] = self._result_id(row, access)
+        finally:
+            self._result_of_row[rows] = numbers.take(kind_of_row)
 
-    def devices(self, row: int) -> list[tuple[Ask, PoolDevice, Offer]]:
-        """The devices that one node would give, if it can meet the question."""
-        self._catch_up()
-        zones = self._inventory.zones(tuple(self._shared))
-        shared = zones.places[zones.of_row[row]]
-        solution = self._solve((self._local.get(row), *(self._shared[place] for place in shared)))
-        readings = [self._readings[place] for place in (row, *shared) if place in self._readings]
-        stock = [each for reading in readings for each, _ in self._in_play(reading)]
-        return [(self._question.asks[ask], stock[place], offer) for ask, place, offer in solution.picks]
+    def _result_id(self, row: int, access: SharedAccess) -> int:
+        result = self._solve(self._available_to(row, access)).result
+        return self._result_ids.setdefault(result, len(self._result_ids))
 
-    def _kinds(self, zones: Zones, sights: list[tuple[_View, ...]]) -> tuple[Ints, int]:
-        """A number for each row, equal where the rows see the same, and a bound on these numbers."""
-        if len(sights) == 1:
-            return self._column.ids, len(self._column)
-        alike: dict[tuple[_View, ...], int] = {}
-        shared = np.array([alike.setdefault(sight, len(alike)) for sight in sights]).take(zones.of_row)
-        pairs, kinds = np.unique(shared * len(self._column) + self._column.ids, return_inverse=True)
-        return kinds, len(pairs)
-
-    def _solve(self, views: tuple[_View | None, ...]) -> _Solution:
-        solution = self._solutions.get(views)
+    def _solve(self, available: tuple[_Available | None, ...]) -> _Solution:
+        solution = self._solutions.get(available)
         if solution is None:
-            candidates = [each for view in views if view for each in view.candidates]
-            flaw = max((view.flaw for view in views if view), default="")
-            limit = MAX_STEPS if self._steps < _STEPS_A_POD else _STEPS_THEREAFTER
-            search = Search(self._question, candidates, flaw, limit)
-            answer = search.run()
-            self._steps += search.steps
-            solution = _Solution(answer, tuple(search.picks) if answer.found else ())
-            if limit == MAX_STEPS or not answer.exhausted:
-                self._solutions[views] = solution
+            candidates = [each for part in available if part for each in part.candidates]
+            candidates.sort(key=lambda each: each.tried_last)
+            problem = max((part.pool_problem for part in available if part), default="")
+            search = Search(self._requests, candidates, problem)
+            solution = self._solutions[available] = _solution(search)
+            self._nodes.work.spend(20 + len(candidates) + 2 * search.steps)
         return solution
 
-    def _catch_up(self) -> None:
-        then, self._time, self._steps = self._time, self._inventory.now(), 0
-        if len(self._column.ids) != len(self._nodes):
-            self._column = Interned(map(self._local.get, range(len(self._nodes))))
-        for gone in [place for place in self._shared if place not in self._inventory]:
-            del self._shared[gone], self._readings[gone]
-        for place, shelf in self._inventory.changed_since(then):
-            view = self._view(place, shelf)
-            if isinstance(place, int):
-                self._column.set(place, view)
-                _store(self._local, place, view)
+    def _search(self, candidates: Sequence[Candidate], pool_problem: str) -> _Solution:
+        return _solution(Search(self._requests, candidates, pool_problem))
+
+    def _catch_up(self) -> SharedAccess:
+        version = self._inventory.version()
+        for location in self._inventory.changed_since(self._version):
+            if isinstance(location, int):
+                self._outdated_rows[location] = None
             else:
-                _store(self._shared, place, view)
+                self._outdated_shared[location] = None
+        self._version = version
+        if len(self._result_of_row) != len(self._nodes):
+            self._local_column = Interned(map(self._local.get, range(len(self._nodes))))
+            self._result_of_row = np.full(len(self._nodes), _UNSEARCHED)
+        self._catch_up_on_shared()
+        for row in list(self._outdated_rows):
+            available = self._available(row, numbered=self._numbered)
+            if available != self._local.get(row):
+                self._local_column.set(row, available)
+                self._result_of_row[row] = _UNSEARCHED
+                self._local.pop(row, None)
+                self._local.update({row: available} if available else {})
+            del self._outdated_rows[row]
+            self._nodes.work.spend(10 + len(self._inventory.group(row).members) // 2)
+        access = self._inventory.shared_access(tuple(self._shared))
+        if self._shared and access is not self._access:  # A node has changed, and may match other selectors.
+            self._result_of_row.fill(_UNSEARCHED)
+        self._access = access
+        return access
 
-    def _view(self, place: Place, shelf: DeviceGroup) -> _View | None:
-        reading = self._readings.pop(place, None)
-        if reading is None or reading.shelf is not shelf:
-            reading = self._read(shelf)
-        flaw = shelf.flaw if self._question.wants_all else ""
-        if not reading.selected and not flaw:
-            return None
-        self._readings[place] = reading
-        return share(_View(tuple([candidate for _, candidate in self._in_play(reading)]), flaw))
+    def _catch_up_on_shared(self) -> None:
+        self._outdated_shared |= {
+            location: None for location in self._shared if location not in self._inventory
+        }
+        if not self._outdated_shared:
+            return
+        for location in list(self._outdated_shared):
+            available = self._available(location, numbered=False)
+            if available != self._shared.get(location):
+                self._result_of_row.fill(_UNSEARCHED)
+                if available:
+                    self._shared[location] = available
+                else:
+                    del self._shared[location]
+            del self._outdated_shared[location]
+        shared = (each for location in self._shared for each in self._selections[location].unused)
+        numbered = not any(any(candidate.values) for candidate in shared)
+        if numbered != self._numbered:
+            self._numbered = numbered
+            self._outdated_rows |= dict.fromkeys(self._local)
+            for row in self._local:
+                self._selections.pop(row, None)
 
-    def _read(self, shelf: DeviceGroup) -> _Reading:
-        found = list(map(self._question.candidate, shelf.stock))
-        selected = shelf.stock if all(found) else tuple(compress(shelf.stock, found))
-        return _Reading(shelf, selected, share(tuple(filter(None, found))))
+    def _available(self, location: Location, *, numbered: bool) -> _Available | None:
+        """`None` if the location has no bearing on the requests."""
+        group, selection = self._inventory.group(location), self._selections.get(location)
+        problem = group.problem if self._requests.wants_all else ""
+        if selection is None or selection.group is not group:
+            found = self._requests.candidates(group, numbered=numbered)
+            if not any(found) and not problem:
+                self._selections.pop(location, None)
+                return None
+            members = group.members if all(found) else tuple(compress(group.members, found))
+            selection = self._selections[location] = _Selection(
+                group, members, share(tuple(filter(None, found)))
+            )
+        return share(_Available(tuple([candidate for _, candidate in self._with_use(selection)]), problem))
 
-    def _in_play(self, reading: _Reading) -> Iterator[tuple[PoolDevice, Candidate]]:
-        uses, earmarked, sees_taken = (
-            self._inventory.use,
-            self._inventory.earmarked,
-            self._question.sees_taken,
-        )
-        for stock, candidate in zip(reading.selected, reading.unused, strict=True):
-            use = uses.get(stock.id)
-            if earmarked and (kept := earmarked.get(stock.id)):
+    def _with_use(self, selection: _Selection) -> Iterator[tuple[PoolDevice, Candidate]]:
+        """The selected devices as they are used now, less those that can have no bearing on the search."""
+        uses, earmarked = self._inventory.use, self._inventory.earmarked
+        sees_taken = self._requests.sees_taken
+        for member, candidate in zip(selection.members, selection.unused, strict=True):
+            use = uses.get(member.id)
+            if earmarked and (kept := earmarked.get(member.id)):
                 use = use + kept if use else kept
             if use and (use.owners or not candidate.shareable):
                 if not sees_taken:
                     continue
                 candidate = replace(candidate, taken=True)
             if candidate.shareable:
-                consumed, capacities = use.consumed if use else {}, stock.device.capacities.items()
+                consumed, capacities = use.consumed if use else {}, member.device.capacities.items()
                 room = tuple((name, each.value - consumed.get(name, 0)) for name, each in capacities)
                 candidate = replace(candidate, room=room)
-            if stock.counters and not use:
-                left, pool = stock.pool.left(less_earmarks=True), _pool_alias(stock)
-                counters = tuple(((pool, counter), need, left[counter]) for counter, need in stock.counters)
-                candidate = replace(candidate, counters=counters)
-            yield stock, candidate
+            if member.counters and not use:
+                left, pool = member.pool.left(less_earmarks=True), _pool_alias(member)
+                if not sees_taken and any(need > left[counter] for counter, need in member.counters):
+                    continue
+                counters = tuple(
+                    [((pool, counter), need, left[counter]) for counter, need in member.counters]
+                )
+                candidate = share(replace(candidate, counters=counters))
+            yield member, candidate
 
 
-def _store(views: dict[_P, _View], place: _P, view: _View | None) -> None:
-    if view:
-        views[place] = view
-    else:
-        views.pop(place, None)
+def _solution(search: Search) -> _Solution:
+    result = search.run()
+    return _Solution(result, tuple(search.picks) if result.found else ())
 
 
-def _pool_alias(stock: PoolDevice) -> Hashable:
+def _pool_alias(member: PoolDevice) -> Hashable:
     """Tells apart the pools of one node, and is equal on all nodes where a pool is named after its node."""
-    driver, pool, _ = stock.id
-    return driver, "" if len(stock.pool.reaches) == 1 and stock.nodes == pool else pool
+    driver, pool, _ = member.id
+    return driver, "" if len(member.pool.node_selections) == 1 and member.nodes == pool else pool

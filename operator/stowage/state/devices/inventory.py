@@ -1,6 +1,6 @@
-"""The published devices, sorted onto shelves by the nodes that can use them, with a log of changes."""
+"""The published devices, grouped by the nodes that can use them, with a log of which groups have changed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from stowage.model.devices.claims import Result
 from stowage.model.devices.device import DeviceId, NodeSelection
 from stowage.model.devices.slices import Slice
+from stowage.model.meta import Value, share
 from stowage.model.node_selection import NodeSelector
 from stowage.state.arrays import Ints
 from stowage.state.devices.pools import Pool, PoolDevice
@@ -16,23 +17,37 @@ from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 
 PoolId = tuple[str, str]
-Place = int | NodeSelector | None
-"""Where a shelf is: on one node's row, on the nodes selected, or on all."""
+SharedLocation = NodeSelector | None
+"""The nodes that a selector matches, or all nodes."""
+Location = int | SharedLocation
+"""Where devices can be used. A number is the row of the one node that they are local to."""
 
 
-class DeviceGroup(NamedTuple):
-    """Replaced as a whole when a slice changes."""
-
-    stock: tuple[PoolDevice, ...] = ()
-    flaw: str = ""
-    """That of any pool which has a part here."""
+class _Hardware(Value, frozen=True):
+    by_device: tuple[object, ...]
 
 
-class Zones(NamedTuple):
-    """The nodes, grouped by the shared shelves that they reach."""
+class DeviceGroup:
+    """The devices of one location, in the order that they are tried. A changed slice makes a new group."""
 
-    of_row: Ints
-    places: list[tuple[NodeSelector | None, ...]]
+    __slots__ = ("devices", "hardware", "members", "problem")
+
+    def __init__(self, members: Iterable[PoolDevice] = (), problem: str = "") -> None:
+        self.members = tuple(members)
+        self.devices = [member.device for member in self.members]
+        self.problem = problem
+        """That of any pool which has a part here. The group may then lack some devices."""
+        by_device = [(it.device.hardware, it.problem, it.pool.has_binding_conditions) for it in self.members]
+        self.hardware = share(_Hardware(tuple(by_device)))
+        """Equal for groups whose devices differ at most in their names, attributes and counters."""
+
+
+class SharedAccess(NamedTuple):
+    """The nodes, sorted into sets that can use the same shared locations."""
+
+    set_of_row: Ints
+    locations: list[tuple[SharedLocation, ...]]
+    """Of each set."""
 
 
 _EMPTY = DeviceGroup()
@@ -46,17 +61,18 @@ class Inventory:
         use: Mapping[DeviceId, Use],
         earmarked: Mapping[DeviceId, Use],
     ) -> None:
-        self._nodes, self._matching, self.use, self.earmarked = nodes, matching, use, earmarked
+        self._nodes, self._matching = nodes, matching
+        self.use, self.earmarked = use, earmarked
         self._slices: dict[PoolId, dict[str, Slice]] = {}
         self._outdated: dict[PoolId, None] = {}
         self._pools: dict[PoolId, Pool] = {}
-        self._places: dict[PoolId, tuple[Place, ...]] = {}
-        self._parts: dict[Place, dict[PoolId, DeviceGroup]] = {}
-        self._shelves: dict[Place, DeviceGroup] = {}
-        self._clock = 0
-        self._log: dict[Place, int] = {}
-        """When each shelf last changed, oldest first."""
-        self.zones = nodes.memo(self._zones)
+        self._locations: dict[PoolId, tuple[Location, ...]] = {}
+        self._members: dict[Location, dict[PoolId, list[PoolDevice]]] = {}
+        self._groups: dict[Location, DeviceGroup] = {}
+        self._version = 0
+        self._log: dict[Location, int] = {}
+        """The version at which each location last changed, oldest first."""
+        self.shared_access = nodes.memo(self._shared_access)
 
     def replace(self, old: Slice | None, new: Slice | None) -> None:
         """Pools are put together only when they are next read, so that listing their slices is linear."""
@@ -73,103 +89,102 @@ class Inventory:
             self._slices.setdefault((new.driver, new.pool), {})[new.key] = new
             self._outdated[new.driver, new.pool] = None
 
-    def touch(self, device: DeviceId) -> None:
-        """The device's use has changed."""
+    def use_changed(self, device: DeviceId) -> None:
         pool_id = device.driver, device.pool
-        stock = None if pool_id in self._outdated else self._find(device)
-        if stock and stock.counters:
-            stock.pool.recount()
-            for place in self._places[pool_id]:
-                self._note(place)
-        elif stock:
-            self._note(self._place(stock.nodes))
+        member = None if pool_id in self._outdated else self.find(device)
+        if member and member.counters:
+            member.pool.recount()
+            for location in self._locations[pool_id]:
+                self._log_change(location)
+        elif member:
+            self._log_change(self._location(member.nodes))
 
     def find(self, device: DeviceId) -> PoolDevice | None:
-        self._catch_up()
-        return self._find(device)
+        pool_id = device.driver, device.pool
+        if pool_id in self._outdated:
+            self._rebuild(pool_id)
+        pool = self._pools.get(pool_id)
+        return pool.devices.get(device.device) if pool else None
 
-    def now(self) -> int:
-        self._catch_up()
-        return self._clock
+    def version(self) -> int:
+        """Brings every pool up to date. The number rises with each change of a device or of its use."""
+        for pool_id in list(self._outdated):
+            self._rebuild(pool_id)
+            self._nodes.work.spend(20 + 3 * len(self._pools[pool_id].devices), "reading ResourceSlices")
+        return self._version
 
-    def changed_since(self, then: int) -> Iterator[tuple[Place, DeviceGroup]]:
-        """`then` is an earlier `now`. Of the shelves that are gone, only rows' come, as empty ones."""
-        for place, time in reversed(self._log.items()):
-            if time <= then:
+    def changed_since(self, version: int) -> Iterator[Location]:
+        """A row that has lost its devices is among them. A shared location that has is not."""
+        for location, changed in reversed(self._log.items()):
+            if changed <= version:
                 return
-            yield place, self._shelf(place)
+            yield location
 
-    def __contains__(self, place: Place) -> bool:
-        return place in self._parts
+    def __contains__(self, location: Location) -> bool:
+        return location in self._members
+
+    def group(self, location: Location) -> DeviceGroup:
+        if location not in self._groups:
+            if location not in self._members:
+                return _EMPTY
+            by_pool = self._members[location]
+            self._groups[location] = DeviceGroup(
+                (member for pool_id in sorted(by_pool) for member in by_pool[pool_id]),
+                max(self._pools[pool_id].problem for pool_id in by_pool),
+            )
+        return self._groups[location]
 
     def overdrawn(self, result: Result) -> bool:
         """Whether the device of an allocation that is counted has been given out beyond what it has."""
-        use, stock = self.use.get(result.device), self.find(result.device)
+        use, member = self.use.get(result.device), self.find(result.device)
         if result.admin or use is None:
             return False
         if use.owners and use.owners + use.shares > 1:
             return True
-        return stock is not None and (
-            any(use.consumed.get(name, 0) > each.value for name, each in stock.device.capacities.items())
-            or any(stock.pool.left()[counter] < 0 for counter, _ in stock.counters)
+        return member is not None and (
+            any(use.consumed.get(name, 0) > each.value for name, each in member.device.capacities.items())
+            or any(member.pool.left()[counter] < 0 for counter, _ in member.counters)
         )
 
-    def _find(self, device: DeviceId) -> PoolDevice | None:
-        pool = self._pools.get((device.driver, device.pool))
-        return pool.stock.get(device.device) if pool else None
-
-    def _place(self, nodes: NodeSelection) -> Place:
+    def _location(self, nodes: NodeSelection) -> Location:
         return self._nodes.rows[nodes] if isinstance(nodes, str) else nodes
 
-    def _note(self, place: Place) -> None:
-        self._clock += 1
-        self._log.pop(place, None)
-        self._log[place] = self._clock
-
-    def _catch_up(self) -> None:
-        for pool_id in list(self._outdated):
-            self._rebuild(pool_id)
+    def _log_change(self, location: Location) -> None:
+        self._version += 1
+        self._log.pop(location, None)
+        self._log[location] = self._version
 
     def _rebuild(self, pool_id: PoolId) -> None:
         del self._outdated[pool_id]
-        before = self._places.pop(pool_id, ())
-        for place in before:
-            del self._parts[place][pool_id]
+        before = self._locations.pop(pool_id, ())
+        for location in before:
+            del self._members[location][pool_id]
         if self._slices[pool_id]:
-            self._shelve(pool_id, Pool(self._slices[pool_id].values(), self.use, self.earmarked))
+            self._add(pool_id, Pool(self._slices[pool_id].values(), self.use, self.earmarked))
         else:
             del self._slices[pool_id]
             self._pools.pop(pool_id, None)
-        for place in dict.fromkeys(before + self._places.get(pool_id, ())):
-            self._shelves.pop(place, None)
-            self._note(place)
-            if not self._parts[place]:
-                del self._parts[place]
-                if not isinstance(place, int):  # Rows are used again, but selectors can be ever new.
-                    del self._log[place]
+        for location in dict.fromkeys(before + self._locations.get(pool_id, ())):
+            self._groups.pop(location, None)
+            self._log_change(location)
+            if not self._members[location]:
+                del self._members[location]
+                if not isinstance(location, int):  # Rows are used again, but selectors can be ever new.
+                    del self._log[location]
 
-    def _shelve(self, pool_id: PoolId, pool: Pool) -> None:
-        parts: dict[Place, list[PoolDevice]] = {self._place(nodes): [] for nodes in pool.reaches}
-        for stock in pool.stock.values():
-            parts[self._place(stock.nodes)].append(stock)
-        self._pools[pool_id], self._places[pool_id] = pool, tuple(parts)
-        for place, part in parts.items():
-            self._parts.setdefault(place, {})[pool_id] = DeviceGroup(tuple(part), pool.flaw)
+    def _add(self, pool_id: PoolId, pool: Pool) -> None:
+        parts: dict[NodeSelection, list[PoolDevice]] = {nodes: [] for nodes in pool.node_selections}
+        for member in pool.devices.values():
+            parts[member.nodes].append(member)
+        self._pools[pool_id], self._locations[pool_id] = pool, tuple(map(self._location, parts))
+        for location, members in zip(self._locations[pool_id], parts.values(), strict=True):
+            self._members.setdefault(location, {})[pool_id] = members
 
-    def _shelf(self, place: Place) -> DeviceGroup:
-        if place not in self._parts:
-            return _EMPTY
-        if place not in self._shelves:
-            parts = [part for _, part in sorted(self._parts[place].items())]
-            stock = tuple(each for part in parts for each in part.stock)
-            self._shelves[place] = DeviceGroup(stock, max(part.flaw for part in parts))
-        return self._shelves[place]
-
-    def _zones(self, shared: tuple[NodeSelector | None, ...]) -> Zones:
-        of_row = np.zeros(len(self._nodes), dtype=np.int64)
-        places: list[tuple[NodeSelector | None, ...]] = [()]
-        for place in shared:
-            reached = True if place is None else self._matching.selected(place)
-            splits, of_row = np.unique(2 * of_row + reached, return_inverse=True)
-            places = [places[split // 2] + (place,) * (split % 2) for split in splits.tolist()]
-        return Zones(of_row, places)
+    def _shared_access(self, shared: tuple[SharedLocation, ...]) -> SharedAccess:
+        set_of_row = np.zeros(len(self._nodes), dtype=np.int64)
+        locations: list[tuple[SharedLocation, ...]] = [()]
+        for location in shared:
+            usable = True if location is None else self._matching.selected(location)
+            splits, set_of_row = np.unique(2 * set_of_row + usable, return_inverse=True)
+            locations = [locations[split // 2] + (location,) * (split % 2) for split in splits.tolist()]
+        return SharedAccess(set_of_row, locations)

@@ -1,10 +1,12 @@
-"""A pod's unallocated claims as one question, and devices reduced to what bears on it.
+"""The requests of a pod's unallocated claims, and devices reduced to what bears on those requests.
 
-A `Candidate` has no name and no attribute that is not asked about, so nodes that are alike and alike in use
-come out equal, and one search answers for them all.
+A `Candidate` has no name, and no attribute that the claims do not ask about. So nodes with the same hardware
+and the same devices in use have equal candidates, and one search answers for them all.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
+from itertools import repeat
 from typing import NamedTuple
 
 from stowage.model.devices.claim_spec import ClaimSpec, Option
@@ -14,112 +16,173 @@ from stowage.model.devices.expressions import Failure, attribute_columns, attrib
 from stowage.model.meta import Value, share
 from stowage.model.pod_claims import Take
 from stowage.model.taints import Taint, tolerated
+from stowage.state.devices.inventory import DeviceGroup
 from stowage.state.devices.pools import PoolDevice
 from stowage.state.devices.taints import Taints
+from stowage.state.work import Work
 
-_MAX_CANDIDATES = 1024
-Consumed = tuple[tuple[str, int], ...]
+SELECTORS = "the CEL selectors"
+_MAX_REMEMBERED = 1024
+Amounts = tuple[tuple[str, int], ...]
+"""By the name of a device's capacity."""
+Values = frozenset[Hashable]
+"""Of one attribute of one device. Empty if the device lacks the attribute."""
 
 
-class Offer(NamedTuple):
+class Match(NamedTuple):
     """How a device that an option selects would serve it."""
 
     usable: bool = True
-    consumed: Consumed = ()
+    consumed: Amounts = ()
     takes: tuple[Take, ...] = ()
     failure: str = ""
-    """Set if it is unknown whether the option selects the device."""
+    """Set if a selector failed, so that it is unknown whether the option selects the device."""
     of_class: str = ""
     """The class whose selector failed, unless it was the claim's own."""
 
 
 class Candidate(Value, frozen=True):
-    offers: tuple[Offer | None, ...]
-    """One for each of the question's asks."""
-    values: tuple[Attribute | None, ...]
-    """One for each of its constraints."""
+    matches: tuple[Match | None, ...]
+    """One for each of `RequestSet.options`."""
+    values: tuple[Values, ...]
+    """One for each of `RequestSet.constraints`."""
     shareable: bool
-    obstacle: str
+    problem: str
+    tried_last: bool
+    """Its pool has binding conditions, which would keep the pod waiting."""
     taken: bool = False
-    room: Consumed = ()
+    room: Amounts = ()
     """What is left of a shareable device's capacities."""
     counters: tuple[tuple[Hashable, int, int], ...] = ()
     """Each counter, what using the device would newly consume of it, and what is left."""
 
 
-class Ask(NamedTuple):
+class ClaimOption(NamedTuple):
     claim: int
     option: Option
     constraints: tuple[int, ...]
+    rank: int
+    """The position of a `firstAvailable` subrequest in its list, or -1 for an exact request."""
+    twin: int
+    """The first option of the claim that differs from this one in name only. It may be this one."""
 
 
 class RequestSet:
     def __init__(
-        self, claims: tuple[ClaimSpec, ...], classes: Mapping[str, DeviceClass], taints: Taints
+        self, claims: tuple[ClaimSpec, ...], classes: Mapping[str, DeviceClass], taints: Taints, work: Work
     ) -> None:
-        self._classes, self._taints = classes, taints
+        self._classes, self._taints, self._work = classes, taints, work
         self.claims = len(claims)
-        self.constraints = [each for wants in claims for each in wants.constraints]
-        self.asks: list[Ask] = []
+        self.constraints = [each for spec in claims for each in spec.constraints]
+        self.options: list[ClaimOption] = []
         self.requests: list[range] = []
-        """Each request, as the places of its options among the asks."""
-        first = 0
-        for claim, wants in enumerate(claims):
-            own = list(enumerate(wants.constraints, first))
-            first += len(own)
-            for options in wants.requests:
-                self.requests.append(range(len(self.asks), len(self.asks) + len(options)))
-                for option in options:
-                    binding = tuple(place for place, each in own if option.is_among(each.requests))
-                    self.asks.append(Ask(claim, option, binding))
-        self.wants_all = any(ask.option.number is None for ask in self.asks)
-        self.sees_taken = self.wants_all or any(ask.option.admin for ask in self.asks)
-        """Whether a device that another claim holds can bear on the answer."""
-        asked = [ask.option for ask in self.asks]
-        read = attributes_read(
-            it for each in asked for it in classes[each.device_class].selectors + each.selectors
+        """Each request, as the positions of its options."""
+        self._list_options(claims)
+        self.always_bound = [self._always_bound(each) for each in range(len(self.constraints))]
+        """For each constraint, how many devices it must hold for, by the options that have no alternative."""
+        options = [each.option for each in self.options]
+        self.wants_all = any(option.number is None for option in options)
+        self.sees_taken = self.wants_all or any(option.admin for option in options)
+        """Whether a device that another claim holds can bear on the result."""
+        self._reads = attributes_read(
+            it for option in options for it in classes[option.device_class].selectors + option.selectors
         )
-        self._reads = read and read._replace(
-            values=(*read.values, *(it.attribute for it in self.constraints))
-        )
-        self._candidates: dict[Hashable, Candidate | None] = {}
+        self._by_group: dict[Hashable, tuple[Candidate | None, ...]] = {}
+        self._by_device: dict[Hashable, tuple[Match | None, ...]] = {}
 
-    def candidate(self, stock: PoolDevice) -> Candidate | None:
-        """The device as if unused, or `None` if no option selects it."""
-        taints = self._taints.on(stock)
-        key = stock.device.hardware, attribute_columns((stock.device,), self._reads), stock.obstacle, taints
-        try:
-            return self._candidates[key]
-        except KeyError:
-            if len(self._candidates) >= _MAX_CANDIDATES:
-                self._candidates.clear()
-            return self._candidates.setdefault(key, self._candidate(stock, taints))
+    def candidates(self, group: DeviceGroup, *, numbered: bool) -> tuple[Candidate | None, ...]:
+        """Each of the group's devices as if it were unused, or `None` where no option selects it.
 
-    def _candidate(self, stock: PoolDevice, taints: tuple[Taint, ...]) -> Candidate | None:
-        device, offers = stock.device, tuple(self._offer(ask.option, stock, taints) for ask in self.asks)
-        values = tuple(device.attributes.get(each.attribute) for each in self.constraints)
-        return share(Candidate(offers, values, device.shareable, stock.obstacle)) if any(offers) else None
+        A constraint asks only which devices have equal values. With `numbered`, the values are replaced by
+        numbers in order of appearance, so that nodes are alike even though their GPUs' UUIDs differ.
+        """
+        values = tuple(_values(group, each.attribute, numbered) for each in self.constraints)
+        taints = tuple(map(self._taints.on, group.members)) if self._taints.has_rules() else ()
+        key = group.hardware, attribute_columns(group.devices, self._reads), values, taints
+        found = self._by_group.get(key)
+        if found is None:
+            by_device = zip(*values, strict=True) if values else repeat(())
+            found = tuple(map(self._candidate, group.members, by_device))
+            if len(self._by_group) >= _MAX_REMEMBERED:
+                self._by_group.clear()
+            self._by_group[key] = found
+            self._work.spend(5 * len(found))
+        return found
 
-    def _offer(self, option: Option, stock: PoolDevice, taints: tuple[Taint, ...]) -> Offer | None:
-        device, of_class = stock.device, option.device_class
+    def _list_options(self, claims: tuple[ClaimSpec, ...]) -> None:
+        first_constraint, twins = 0, dict[Hashable, int]()
+        for claim, spec in enumerate(claims):
+            own = list(enumerate(spec.constraints, first_constraint))
+            first_constraint += len(own)
+            for options in spec.requests:
+                self.requests.append(range(len(self.options), len(self.options) + len(options)))
+                for rank, option in enumerate(options):
+                    bound = tuple(position for position, each in own if option.is_among(each.requests))
+                    twin = twins.setdefault((claim, option._replace(name=""), bound), len(self.options))
+                    self.options.append(
+                        ClaimOption(claim, option, bound, rank if option.is_subrequest else -1, twin)
+                    )
+
+    def _always_bound(self, constraint: int) -> Counter[int]:
+        counts = Counter[int]()
+        for each in (self.options[request[0]] for request in self.requests if len(request) == 1):
+            if constraint in each.constraints and each.option.number:
+                counts[each.twin] += each.option.number
+        return counts
+
+    def _candidate(self, member: PoolDevice, values: tuple[Values, ...]) -> Candidate | None:
+        device, taints = member.device, self._taints.on(member)
+        key = device.hardware, attribute_columns((device,), self._reads), member.problem, taints
+        matches = self._by_device.get(key)
+        if matches is None:
+            found: list[Match | None] = []
+            for position, each in enumerate(self.options):
+                is_twin = each.twin < position
+                found.append(found[each.twin] if is_twin else self._match(each.option, member, taints))
+            if len(self._by_device) >= _MAX_REMEMBERED:
+                self._by_device.clear()
+            matches = self._by_device[key] = tuple(found)
+            self._work.spend(5 * sum(1 + len(each.option.selectors) for each in self.options))
+        if not any(matches):
+            return None
+        tried_last = member.pool.has_binding_conditions
+        return share(Candidate(matches, values, device.shareable, member.problem, tried_last))
+
+    def _spend_on_selector(self, microseconds: float) -> None:
+        self._work.spend(microseconds, SELECTORS)
+
+    def _match(self, option: Option, member: PoolDevice, taints: tuple[Taint, ...]) -> Match | None:
+        device, of_class = member.device, option.device_class
         for owner, expressions in (of_class, self._classes[of_class].selectors), ("", option.selectors):
-            verdict = selects(expressions, device)
+            verdict = selects(expressions, device, self._spend_on_selector)
             if isinstance(verdict, Failure):
-                return Offer(usable=False) if stock.obstacle else Offer(failure=verdict, of_class=owner)
+                return Match(usable=False) if member.problem else Match(failure=verdict, of_class=owner)
             if not verdict:
                 return None
         consumed = _consumed(option, device)
         if consumed is None:
             return None
-        usable = not stock.obstacle and all(
+        usable = not member.problem and all(
             taint.effect not in ("NoSchedule", "NoExecute") or tolerated(taint, option.tolerations)
             for taint in taints
         )
-        return Offer(usable, consumed, device.takes(dict(consumed)))
+        return Match(usable, consumed, device.takes(dict(consumed)))
 
 
-def _consumed(option: Option, device: Device) -> Consumed | None:
-    """What a share takes of each capacity. Of an exclusive device, requests only ask a size."""
+def _values(group: DeviceGroup, name: str, numbered: bool) -> tuple[Values, ...]:
+    column = [device.attributes.get(name) for device in group.devices]
+    numbers: dict[Hashable, int] = {}
+    distinct: dict[Attribute | None, Values] = {}
+    for attribute in dict.fromkeys(column):
+        elements = attribute.elements() if attribute else []
+        distinct[attribute] = frozenset(
+            [numbers.setdefault(each, len(numbers)) for each in elements] if numbered else elements
+        )
+    return tuple(map(distinct.__getitem__, column))
+
+
+def _consumed(option: Option, device: Device) -> Amounts | None:
+    """What a share takes of each capacity. Of an exclusive device, a request only asks a least size."""
     requested = dict(option.capacities)
     if not requested.keys() <= device.capacities.keys():
         return None

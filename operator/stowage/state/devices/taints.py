@@ -17,12 +17,15 @@ class Taints:
     def forget(self) -> None:
         self._by_pool = None
 
-    def on(self, stock: PoolDevice) -> tuple[Taint, ...]:
+    def has_rules(self) -> bool:
+        return bool(self._index())
+
+    def on(self, member: PoolDevice) -> tuple[Taint, ...]:
         by_pool = self._index()
         if not by_pool:
-            return stock.device.taints
-        rules = (*by_pool.get(None, ()), *by_pool.get(stock.id.pool, ()))
-        return *stock.device.taints, *(taint for selector, taint in rules if self._selects(selector, stock))
+            return member.device.taints
+        rules = (*by_pool.get(None, ()), *by_pool.get(member.id.pool, ()))
+        return *member.device.taints, *(taint for selector, taint in rules if self._selects(selector, member))
 
     def _index(self) -> dict[str | None, list[tuple[RuleSelector, Taint]]]:
         if self._by_pool is None:
@@ -32,14 +35,14 @@ class Taints:
                     self._by_pool.setdefault(rule.selector.pool, []).append((rule.selector, rule.taint))
         return self._by_pool
 
-    def _selects(self, selector: RuleSelector, stock: PoolDevice) -> bool:
-        if selector.driver not in (None, stock.id.driver) or selector.device not in (None, stock.id.device):
+    def _selects(self, selector: RuleSelector, member: PoolDevice) -> bool:
+        if selector.driver not in (None, member.id.driver) or selector.device not in (None, member.id.device):
             return False
         tests = expressions(selector.selectors)
         if selector.device_class_name is not None:
             if selector.device_class_name not in self._classes:
                 return False
             tests = self._classes[selector.device_class_name].selectors + tests
-        verdict = selects(tests, stock.device)
+        verdict = selects(tests, member.device)
         # Kubernetes could run an expression that we cannot compile, and it may well select this device.
         return verdict is True or isinstance(verdict, BadExpression)

@@ -117,8 +117,7 @@ class ClaimTracker:
 
     def claims_without(self, pod: Pod) -> Iterator[ResourceClaim]:
         """The pod's claims as the resource claim controller will leave them once the pod has gone."""
-        for use in pod.claims.uses if pod.claims else ():
-            claim = self.claims.get(f"{pod.namespace}/{use.claim}")
+        for claim in map(self.claims.get, pod.claim_keys()):
             if claim and claim.reserved_for(pod.uid):
                 others = tuple(each for each in claim.consumers if each.uid != pod.uid)
                 still_used = self.other_consumers(claim, pod.uid)
