@@ -32,15 +32,21 @@ STRATEGIES: dict[str, Object] = {
 }
 _KUBE_WEIGHTS = KUBE_SCHEDULER_WEIGHTS | {"ReplicaSpread": 0}
 _GPUS_FIRST = [{"name": "cpu"}, {"name": "memory"}, {"name": GPU, "weight": 5}]
+BY_ZONE = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway"}
 BASELINES: dict[str, Object] = {
     "kube default": {"scoringStrategy": {"type": "LeastAllocated"}},
-    "kube MostAllocated": {"scoringStrategy": {"type": "MostAllocated"}, "weights": _KUBE_WEIGHTS},
+    "kube MostAllocated": {
+        "scoringStrategy": {"type": "MostAllocated"},
+        "weights": _KUBE_WEIGHTS,
+        "defaultSpreading": {"type": "System"},
+    },
     "kube tuned": {
         "scoringStrategy": {"type": "MostAllocated", "resources": _GPUS_FIRST},
-        "weights": _KUBE_WEIGHTS | {"NodeResourcesBalancedAllocation": 0},
+        "weights": _KUBE_WEIGHTS | {"NodeResourcesBalancedAllocation": 0, "ImageLocality": 0},
+        "defaultSpreading": {"type": "List", "constraints": [BY_ZONE]},
     },
 }
-"""kube-scheduler's three settings as policies, for pods that belong to no service."""
+"""kube-scheduler's three settings as policies."""
 
 
 class Run:
@@ -58,9 +64,9 @@ class Run:
             kind = _KINDS[each["kind"]]
             self.engine.put(kind, kind.decode(msgspec.json.encode(each)), self.now)
             if kind is PODS:
-                self._settle()
+                self.settle()
 
-    def _settle(self) -> None:
+    def settle(self) -> None:
         decided = []
         for effect in self.engine.step(self.now, len(self.engine.pending)):
             if isinstance(effect, Fault):
