@@ -116,6 +116,8 @@ class _PoolBuilder:
             size = Size(lots.randint(5, 150) / 100 + 0.1, lots.randint(2, 80) / 16 + 0.125)
         soft = ["soft host", "soft host", "soft zone"] if self._fleet == "charts" else ["", "", ""]
         rule = lots.choice(["", "", "", "", "host", "zone", "zone", *soft])
+        if pool == "gpu":
+            rule = ""  # Its few nodes could leave a hard rule with nowhere to go.
         spec = _rule(rule, {"matchLabels": {"app": name}})
         if pool:
             spec |= {"nodeSelector": {POOL: pool}, "tolerations": [{"key": POOL, "value": pool}]}

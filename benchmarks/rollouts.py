@@ -112,14 +112,14 @@ class Model:
         self._scale_down(deployment, deployment.old, available - (replicas - replicas // 4))
 
     def _scale_down(self, deployment: _Deployment, pods: list[str], count: int) -> None:
-        """A ReplicaSet first deletes pods that share a node with more of their Deployment, then newer ones."""
+        """A ReplicaSet first deletes pods that share a node with more of their kind, then newer ones."""
         if count <= 0:
             return
         homes = [
             self._placed[key].node_name for key in deployment.old + deployment.new if key in self._placed
         ]
-        ranked = sorted(reversed(pods), key=lambda key: -homes.count(self._placed[key].node_name))
-        for key in ranked[:count]:
+        ranked = sorted(pods, key=lambda key: homes.count(self._placed[key].node_name))
+        for key in ranked[-count:]:
             pods.remove(key)
             self._gone_at[key] = self._run.now + _STOP_AFTER
             terminating: Pod = msgspec.structs.replace(self._placed[key], terminating=True)

@@ -9,6 +9,8 @@ class Budget(Record, frozen=True):
     allowed: int
     disrupted: frozenset[str]
     """Names of the pods that `allowed` has already been charged for."""
+    strict: bool = False
+    """It allows no disruption even when all of its pods are healthy."""
 
     @property
     def namespace(self) -> str:
@@ -21,6 +23,8 @@ class _Spec(Wire, frozen=True):
 
 class _Status(Wire, frozen=True):
     disruptions_allowed: int = 0
+    desired_healthy: int = 0
+    expected_pods: int = 0
     disrupted_pods: dict[str, str | None] | None = None
 
 
@@ -35,9 +39,9 @@ def _read(wire: _BudgetObject) -> Budget:
     except BadSelector:
         selector = NOTHING
     status = wire.status
-    return Budget(
-        wire.metadata.key, selector, status.disruptions_allowed, frozenset(status.disrupted_pods or ())
-    )
+    strict = status.desired_healthy >= status.expected_pods > 0
+    disrupted = frozenset(status.disrupted_pods or ())
+    return Budget(wire.metadata.key, selector, status.disruptions_allowed, disrupted, strict)
 
 
 BUDGETS = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", True, _BudgetObject, _read)

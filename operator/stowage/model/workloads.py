@@ -2,8 +2,16 @@
 
 import msgspec
 
-from stowage.model.meta import Kind, Object, Owner, Record, Wire
-from stowage.model.selectors import EVERYTHING, BadSelector, LabelSelector, Selector, equal_to, selector_of
+from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire
+from stowage.model.selectors import (
+    EVERYTHING,
+    BadSelector,
+    LabelSelector,
+    Selector,
+    equal_to,
+    integer,
+    selector_of,
+)
 
 
 class Namespace(Record, frozen=True):
@@ -23,6 +31,8 @@ class Controller(Record, frozen=True):
     """It is a StatefulSet with pods of an old revision."""
     parallel: bool = False
     """It is a StatefulSet that creates its pods without waiting for the earlier ones to be Ready."""
+    revision: int | None = None
+    """The number that a Deployment has given this ReplicaSet. The highest is the one being rolled out."""
 
 
 class _MapSpec(Wire, frozen=True):
@@ -47,7 +57,16 @@ class _SetStatus(Wire, frozen=True):
     update_revision: str = ""
 
 
+class _SetAnnotations(Wire, frozen=True):
+    revision: object = msgspec.field(default="", name="deployment.kubernetes.io/revision")
+
+
+class _SetMetadata(Metadata, frozen=True):
+    annotations: _SetAnnotations | None = None
+
+
 class _SelectsByExpression(Object, frozen=True):
+    metadata: _SetMetadata
     spec: _ExpressionSpec = _ExpressionSpec()
     status: _SetStatus = _SetStatus()
 
@@ -75,7 +94,10 @@ def _set(wire: _SelectsByExpression) -> Controller:
         status.current_revision != status.update_revision and status.updated_replicas < status.replicas
     )
     parallel = wire.spec.pod_management_policy == "Parallel"
-    return Controller(meta.key, selector, wire.spec.replicas, meta.controller, rolling_out, parallel)
+    revision = integer(str(meta.annotations.revision)) if meta.annotations else None
+    return Controller(
+        meta.key, selector, wire.spec.replicas, meta.controller, rolling_out, parallel, revision
+    )
 
 
 NAMESPACES = Kind("Namespace", "v1", "namespaces", False, Object, _namespace)

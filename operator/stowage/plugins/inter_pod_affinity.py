@@ -105,12 +105,15 @@ class InterPodAffinity(Filter):
         """Each group of placed pods that draws this one or pushes it away, and how strongly."""
         pods = self._cluster.pods
         for term in pod.rules.preferred_pods:
-            yield term, self._census.count(_match(term)), term.weight
+            yield term, self._census.count(self._preferred_match(term)), term.weight
         for term, carriers in pods.preferring.selecting(pod.namespace, pod.labels):
             yield term, carriers, term.weight
         if self._hard_weight:
             for term, carriers in pods.attracting.selecting(pod.namespace, pod.labels):
                 yield term, carriers, self._hard_weight
+
+    def _preferred_match(self, term: PodTerm) -> Match:
+        return _match(term)
 
     def _alone(self, pod: Pod, view: View) -> Mask:
         """The nodes that have no pod nearby which meets all of the required terms together."""

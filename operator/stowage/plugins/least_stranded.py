@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from stowage.model.pod import Pod
-from stowage.model.policy import ScoringStrategy
 from stowage.plugins.base import MAX_SCORE
+from stowage.plugins.packing.by_cost import PackingByCost
 from stowage.plugins.strategies import MostAllocated
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.cluster import Cluster
@@ -21,16 +21,18 @@ Wasteful = Callable[[Pod, Ints], Mask | None]
 """Which of the rows implied spreading must not draw a pod to, if any."""
 
 
-class LeastStranded(MostAllocated):
-    """The nodes that lose least share the scale's upper half by fullness; the rest, the lower by loss."""
+class LeastStranded:
+    """The nodes that lose least share the scale's upper half by packing; the rest, the lower by loss."""
 
-    def __init__(self, cluster: Cluster, strategy: ScoringStrategy) -> None:
-        super().__init__(cluster, strategy)
-        self._cluster = cluster
+    name = "NodeResourcesFit"
+
+    def __init__(self, cluster: Cluster, packing: MostAllocated | PackingByCost) -> None:
+        self._cluster, self._nodes, self._supply = cluster, cluster.nodes, cluster.supply
+        self._packing = packing
         self._last: tuple[Ints, Floats, Floats] | None = None
 
     def score(self, pod: Pod, rows: Ints) -> Floats:
-        fullness = super().score(pod, rows)
+        fullness = self._packing.score(pod, rows)
         if not self._supply.countable():
             return fullness
         harm, caution = self._losses(pod, rows)

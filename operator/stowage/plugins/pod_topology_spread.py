@@ -60,7 +60,7 @@ class Count(NamedTuple):
 
 
 @lru_cache(4096)
-def _match(selector: Selector, namespace: str) -> Match:
+def spreading_match(selector: Selector, namespace: str) -> Match:
     """An empty selector takes in the incoming pod, yet kube-scheduler counts no placed pod for it."""
     query = PodQuery(selector if selector.requirements else NOTHING, frozenset([namespace]))
     return Match((query,), with_terminating=False)
@@ -92,7 +92,7 @@ class PodTopologySpread(Filter):
         # So a preemptor takes the promised pods as already placed, and counts them throughout their domains.
         landed = view.promised if view.preempting and any(key != HOSTNAME for key in keys) else None
         for spread, selector in constraints:
-            layout, match = self._layout_for(pod, spread, keys), _match(selector, pod.namespace)
+            layout, match = self._layout_for(pod, spread, keys), spreading_match(selector, pod.namespace)
             yield Refusal(UNLABELLED, layout.unlabelled)
             measure, totals = Matching(self._census, match), layout.totals(self._census.count(match))
             allowed = spread.max_skew - selector.matches(pod.labels)
@@ -117,7 +117,7 @@ class PodTopologySpread(Filter):
         constraints = self._constraints(pod, hard=True, defaults=defaults)
         keys = tuple(spread.topology_key for spread, _ in constraints)
         for spread, selector in constraints:
-            yield Count(spread, _match(selector, pod.namespace), self._layout_for(pod, spread, keys))
+            yield Count(spread, spreading_match(selector, pod.namespace), self._layout_for(pod, spread, keys))
 
     def keys_skewed_by_leaving(self, pod: Pod, row: int) -> Iterator[str]:
         """The keys of the hard constraints whose skew would pass `maxSkew` if the pod left its domain.
@@ -129,7 +129,7 @@ class PodTopologySpread(Filter):
         for spread, selector in constraints:
             layout = self._layout_for(pod, spread, keys)
             if layout.counted_in[row] < layout.size and selector.matches(pod.labels):
-                totals = layout.totals(self._census.count(_match(selector, pod.namespace)))
+                totals = layout.totals(self._census.count(spreading_match(selector, pod.namespace)))
                 own, counts = totals[layout.domain[row]], totals.take(layout.counted)
                 if own == counts.min() and counts.max() - (own - 1) > spread.max_skew:
                     yield spread.topology_key
@@ -156,7 +156,7 @@ class PodTopologySpread(Filter):
         for spread, selector in constraints:
             layout, peers = (
                 self._layout_for(pod, spread, keys),
-                self._census.count(_match(selector, pod.namespace)),
+                self._census.count(spreading_match(selector, pod.namespace)),
             )
             if spread.topology_key == HOSTNAME:
                 counts, where, domains = peers.dense(len(self._nodes)), rows, len(rows)

@@ -1,14 +1,13 @@
 """A policy turned into plugins: which run, in what order and with what weight."""
 
 from stowage.model.pod import Pod
-from stowage.model.policy import PolicySpec, ScoringStrategy
+from stowage.model.policy import PolicySpec
 from stowage.plugins import devices, volumes
 from stowage.plugins.balanced_allocation import BalancedAllocation
 from stowage.plugins.base import Filter, PostFilter, Reserver, Scorer
 from stowage.plugins.devices.dynamic_resources import DynamicResources
 from stowage.plugins.image_locality import ImageLocality
 from stowage.plugins.inter_pod_affinity import InterPodAffinity
-from stowage.plugins.least_stranded import LeastStranded, Wasteful
 from stowage.plugins.node_affinity import NamedNodes, NodeAffinity
 from stowage.plugins.node_declared_features import NodeDeclaredFeatures
 from stowage.plugins.node_hold import NodeHold
@@ -17,24 +16,12 @@ from stowage.plugins.node_prefer_avoid_pods import NodePreferAvoidPods
 from stowage.plugins.node_resources_fit import NodeResourcesFit
 from stowage.plugins.node_unschedulable import NodeUnschedulable
 from stowage.plugins.nominee_spreading import NomineeSpreading
+from stowage.plugins.packing.scorers import strategy_scorers
 from stowage.plugins.pod_topology_spread import PodTopologySpread
-from stowage.plugins.replica_spread import ReplicaSpread
-from stowage.plugins.settings import packs, resolve, weights_in_force
-from stowage.plugins.strategies import Fullness, LeastAllocated, MostAllocated, RequestedToCapacityRatio
+from stowage.plugins.settings import resolve, weights_in_force
 from stowage.plugins.taint_toleration import TaintToleration
 from stowage.plugins.volumes.volume_binding import VolumeBinding
-from stowage.plugins.zone_spread import ZoneSpread
 from stowage.state.cluster import Cluster
-
-
-def _strategy(cluster: Cluster, strategy: ScoringStrategy) -> Scorer:
-    if strategy.type == "RequestedToCapacityRatio" and strategy.requested_to_capacity_ratio:
-        return RequestedToCapacityRatio(cluster, strategy, strategy.requested_to_capacity_ratio.shape)
-    if strategy.type == "LeastAllocated":
-        return LeastAllocated(cluster, strategy)
-    if strategy.type == "LeastStranded":
-        return LeastStranded(cluster, strategy)
-    return MostAllocated(cluster, strategy)
 
 
 class Profile:
@@ -66,30 +53,23 @@ class Profile:
         self.post_filters = [each for each in self._filters if isinstance(each, PostFilter)]
         """As in kube-scheduler, these are asked about every pod that fits nowhere."""
 
-        packing = packs(spec.scoring_strategy)
-        strategy = _strategy(cluster, spec.scoring_strategy)
-        wasteful: Wasteful = (
-            strategy.wasteful
-            if isinstance(strategy, LeastStranded) and self.weights[strategy.name]
-            else lambda pod, rows: None
-        )
-        implied = packing and not stated.default_spreading
+        strategy = strategy_scorers(cluster, stated)
+        self.packing = strategy.packing
+        """What ranks nodes by their cost, if the policy packs in that way."""
         scorers: list[Scorer] = [
             taints,
             nodes,
-            strategy,
-            ZoneSpread(cluster, spec, spreading, wasteful) if implied else spreading,
-            pods,
+            strategy.resources,
+            strategy.spreading,
+            strategy.pod_affinity,
             BalancedAllocation(cluster, spec),
             ImageLocality(cluster),
             *(each for each in self._filters if isinstance(each, VolumeBinding | DynamicResources)),
             NodePreferAvoidPods(cluster),
-            ReplicaSpread(cluster, wasteful),
+            strategy.replica_spread,
         ]
         self.scorers = [(each, self.weights[each.name]) for each in scorers if self.weights[each.name]]
-        self.tie_breaker: Scorer | None = (
-            Fullness(cluster, spec.scoring_strategy, fuller=packing) if self.weights[Fullness.name] else None
-        )
+        self.tie_breaker = strategy.tie_breaker if self.weights[strategy.resources.name] else None
         """Ranks the nodes with the best total, by any numbers. What still ties is settled by lot."""
 
     def filters(self, pod: Pod) -> list[Filter]:

@@ -59,6 +59,15 @@ def packs(strategy: ScoringStrategy) -> bool:
     return strategy.type in ("MostAllocated", "LeastStranded")
 
 
+def packs_by_cost(spec: PolicySpec) -> bool:
+    """Whether Stowage's own packing takes the place of kube-scheduler's formulas.
+
+    A policy that states this weight keeps the formulas. Every imported policy states it, as those that
+    release 0.1.0 imported do, so each goes on ranking nodes as the configuration that it came from did.
+    """
+    return packs(spec.scoring_strategy) and (spec.weights is None or spec.weights.NodeResourcesFit is None)
+
+
 def resolve(spec: PolicySpec) -> PolicySpec:
     """The policy with every setting that is in force written out."""
     strategy = spec.scoring_strategy

@@ -28,7 +28,13 @@ def shape_at(points: Sequence[tuple[int, int]], x: int) -> int:
     return y0
 
 
-class _Strategy:
+def shape_table(shape: Sequence[ShapePoint]) -> Floats:
+    """The score, from 0 to 100, at each whole percent of use."""
+    points = [(point.utilization, point.score * _SHAPE_SCALE) for point in shape]
+    return np.array([shape_at(points, x) for x in range(MAX_SCORE + 1)], dtype=np.float64)
+
+
+class Strategy:
     name = "NodeResourcesFit"
 
     def __init__(self, cluster: Cluster, strategy: ScoringStrategy) -> None:
@@ -44,6 +50,9 @@ class _Strategy:
             return wanted
         return {**wanted, **{name: wanted.get(self._supply.name_of(name), 0) for name in self._classes}}
 
+    def _used(self, resource: str) -> Floats:
+        return self._supply.scored(resource)[1]
+
     def _weighed(self, wanted: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
         return tuple(each for each in self._weights if each[0] in ALWAYS_SCORED or wanted.get(each[0]))
 
@@ -52,8 +61,8 @@ class _Strategy:
 
         This is for every row: arithmetic on a whole column costs less than picking rows out of it.
         """
-        allocatable, used = self._supply.scored(resource)
-        part = used + float(wanted.get(resource, 0))
+        allocatable = self._supply.counts(resource).allocatable
+        part = self._used(resource) + float(wanted.get(resource, 0))
         np.minimum(part, allocatable, out=part)
         if of_free:
             np.subtract(allocatable, part, out=part)
@@ -83,21 +92,20 @@ class _Strategy:
         return highest if (total[self._nodes.present] == highest).all() else total
 
 
-class LeastAllocated(_Strategy):
+class LeastAllocated(Strategy):
     def score(self, pod: Pod, rows: Ints) -> Floats:
         return self._mean(pod, rows, of_free=True)
 
 
-class MostAllocated(_Strategy):
+class MostAllocated(Strategy):
     def score(self, pod: Pod, rows: Ints) -> Floats:
         return self._mean(pod, rows, of_free=False)
 
 
-class RequestedToCapacityRatio(_Strategy):
+class RequestedToCapacityRatio(Strategy):
     def __init__(self, cluster: Cluster, strategy: ScoringStrategy, shape: Sequence[ShapePoint]) -> None:
         super().__init__(cluster, strategy)
-        points = [(point.utilization, point.score * _SHAPE_SCALE) for point in shape]
-        self._table = np.array([shape_at(points, x) for x in range(MAX_SCORE + 1)], dtype=np.float64)
+        self._table = shape_table(shape)
 
     def score(self, pod: Pod, rows: Ints) -> Floats:
         total, weights, wanted = np.zeros(len(rows)), np.zeros(len(rows)), self._wanted(pod)
@@ -110,7 +118,7 @@ class RequestedToCapacityRatio(_Strategy):
         return np.floor(total / np.maximum(weights, 1) + 0.5)
 
 
-class Fullness(_Strategy):
+class Fullness(Strategy):
     """Settles ties between scores, which are whole numbers and so cannot tell a small pod from none."""
 
     def __init__(self, cluster: Cluster, strategy: ScoringStrategy, *, fuller: bool) -> None:
@@ -125,7 +133,7 @@ class Fullness(_Strategy):
             return None
         total = np.zeros(len(rows))
         for resource, weight in weights or self._weighed(wanted):
-            offered, used = (column.take(rows) for column in self._supply.scored(resource))
-            used += float(wanted.get(resource, 0))
+            offered = self._supply.counts(resource).allocatable.take(rows)
+            used = self._used(resource).take(rows) + float(wanted.get(resource, 0))
             total += self._sign * weight * np.minimum(used, offered) / np.maximum(offered, 1)
         return total

@@ -18,9 +18,11 @@ from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 from stowage.state.nominations import Nominations
 from stowage.state.outranked import Outranked
+from stowage.state.occupancy import Occupancy
 from stowage.state.pods import Pods
 from stowage.state.promised_room import PromisedRoom
 from stowage.state.replicas import Replicas
+from stowage.state.revisions import Revisions
 from stowage.state.shapes import Shapes
 from stowage.state.spreading_nominees import SpreadingNominees
 from stowage.state.storage import Storage
@@ -64,6 +66,8 @@ class Cluster:
         self.replicas = Replicas(self.nodes, feed)
         self.outranked = Outranked(self.nodes, feed)
         self.supply = Supply(self.nodes, self.devices)
+        self.occupancy = Occupancy(self.nodes, self.supply, self.pods.census, self.namespaces, feed)
+        self.revisions = Revisions(self.nodes, self.workloads, self.replicas)
         self.shapes = Shapes(self.pods, self.supply, feed)
         self.stranding = Stranding(self.nodes, self.supply, self.shapes)
         self.stores: dict[Kind[Record], Store] = {

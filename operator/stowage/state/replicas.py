@@ -39,8 +39,11 @@ class Replicas:
         service = _service(pod)
         return self._placed.get(service) if service else None
 
+    def of_replica_set(self, namespace: str, name: str) -> Tally | None:
+        return self._placed.get((namespace, "ReplicaSet", name))
+
     def ready(self, pod: Pod) -> int:
-        """How many of those are Ready."""
+        """How many live pods of this one's controller are Ready."""
         service = _service(pod)
         return self._ready[service] if service else 0
 

@@ -24,6 +24,8 @@ class Workloads:
         self._controllers: dict[tuple[str, str], Table[Controller]] = {
             (kind.api_version, kind.name): Table(self._controller_changed) for kind in CONTROLLERS
         }
+        self._revisions: dict[str, dict[str, int]] = {}
+        """By the key of a Deployment, the names of its ReplicaSets and their revisions."""
         self.deployments: Table[Deployment] = Table(lambda old, new: None)
         self._quotas: dict[str, dict[str, Quota]] = {}
         """By namespace, and then by key."""
@@ -49,6 +51,15 @@ class Workloads:
         if owner and (owner.api_version, owner.kind) == (DEPLOYMENTS.api_version, DEPLOYMENTS.name):
             return self.deployments.get(f"{pod.namespace}/{owner.name}")
         return None
+
+    def older_replica_sets(self, pod: Pod) -> list[str]:
+        """The names of those ReplicaSets of the pod's Deployment that came before its own."""
+        own = self.controller(pod)
+        if own is None or own.owner is None:
+            return []
+        revisions = self._revisions.get(_owner_key(own), {})
+        # One that has no revision yet was made for a manifest that is only being tried out.
+        return [name for name, each in revisions.items() if own.revision is None or each < own.revision]
 
     def quotas(self, namespace: str) -> list[Quota]:
         return list(self._quotas.get(namespace, {}).values())
@@ -100,5 +111,15 @@ class Workloads:
                 del self._quotas[old.namespace]
 
     def _controller_changed(self, old: Controller | None, new: Controller | None) -> None:
+        if old and old.owner and old.revision is not None:
+            self._revisions.get(_owner_key(old), {}).pop(old.name, None)
+            if not self._revisions.get(_owner_key(old)):
+                self._revisions.pop(_owner_key(old), None)
+        if new and new.owner and new.revision is not None:
+            self._revisions.setdefault(_owner_key(new), {})[new.name] = new.revision
         if not old or not new or old.selector != new.selector:
             self._feed.note(Change.WORKLOAD)
+
+
+def _owner_key(controller: Controller) -> str:
+    return f"{controller.key.partition('/')[0]}/{controller.owner.name if controller.owner else ''}"
