@@ -29,7 +29,9 @@ def cases(name):
 
 def prepared(case, nodes):
     cluster = Rig(*nodes, *case["existingPods"]).engine.cluster
-    spec = PolicySpec.model_validate({"scoringStrategy": {"type": "LeastAllocated"}, **case["args"]})
+    # The cases are kube-scheduler's, and a policy that states this weight uses its formulas.
+    stock = {"scoringStrategy": {"type": "LeastAllocated"}, "weights": {"NodeResourcesFit": 1}}
+    spec = PolicySpec.model_validate(stock | case["args"])
     return cluster, Profile("cases", spec, cluster), PODS.decode(msgspec.json.encode(case["pod"]))
 
 

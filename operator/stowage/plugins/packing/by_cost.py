@@ -13,7 +13,7 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
-from stowage.plugins.packing.pools import Pools, Standing
+from stowage.plugins.packing.pools import Pools
 from stowage.plugins.strategies import Fullness, Strategy, shape_table
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.cluster import Cluster
@@ -58,7 +58,7 @@ class PackingByCost(Strategy):
 
     def score(self, pod: Pod, rows: Ints) -> Floats:
         wanted = self._wanted(pod)
-        standing = self._standing(pod, wanted)
+        standing = self.pools.standing(pod, _countable(wanted))
         in_use = np.where(
             standing.kept,
             BANDS[Role.KEPT].at(self._match(wanted)),
@@ -72,7 +72,7 @@ class PackingByCost(Strategy):
         return np.floor(scores.take(rows) + _NOISE)
 
     def roles(self, pod: Pod, rows: Ints) -> list[Role]:
-        kept = self._standing(pod, self._wanted(pod)).kept
+        kept = self.pools.standing(pod, _countable(self._wanted(pod))).kept
         paid_for, virtual = self.pools.paid_for(), self.pools.virtual()
 
         def role(row: int) -> Role:
@@ -92,10 +92,6 @@ class PackingByCost(Strategy):
     def _used(self, resource: str) -> Floats:
         return self._occupancy.used(resource)
 
-    def _standing(self, pod: Pod, wanted: Mapping[str, int]) -> Standing:
-        countable = sorted(name for name, amount in wanted.items() if amount and is_countable(name))
-        return self.pools.standing(pod, tuple(countable))
-
     def _match(self, wanted: Mapping[str, int]) -> Floats:
         """How alike in shape the pod and each node's free room are: the cosine of the angle between them.
 
@@ -104,7 +100,8 @@ class PackingByCost(Strategy):
         Packing for Cluster Schedulers" (SIGCOMM 2014), without its preference for emptier nodes.
         """
         product, pod_length, room_length = np.zeros((3, len(self._nodes)))
-        for resource, weight in self._weighed(wanted):
+        weights = dict.fromkeys(_countable(wanted), 1) | dict(self._weighed(wanted))
+        for resource, weight in weights.items():
             offered, whole = self._supply.counts(resource).allocatable, self._divisor(resource)
             asked = float(wanted.get(resource, 0)) / whole
             free = np.maximum(offered - self._used(resource), 0) / whole
@@ -113,6 +110,10 @@ class PackingByCost(Strategy):
             room_length += weight * free * free
         match: Floats = (product + _NOISE**2) / (np.sqrt(pod_length * room_length) + _NOISE**2)
         return match
+
+
+def _countable(wanted: Mapping[str, int]) -> tuple[str, ...]:
+    return tuple(sorted(name for name, amount in wanted.items() if amount and is_countable(name)))
 
 
 class LastingFullness(Fullness):

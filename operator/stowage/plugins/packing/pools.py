@@ -60,6 +60,7 @@ class Pools:
         """`ceiling` is the share of a node that the strategy wants filled."""
         self._cluster, self._nodes, self._ceiling = cluster, cluster.nodes, ceiling
         self.costs = Costs(cluster.nodes, PriceList(spec.prices))
+        self._has_prices = bool(spec.prices)
         added = spec.added_affinity.as_json() if spec.added_affinity else {}
         self._added = msgspec.convert(added, NodeAffinity).required
         self._pool_for = cluster.nodes.memo(self._find_pool)
@@ -127,7 +128,9 @@ class Pools:
             return standing
         room, load = self._room_and_load(rows, (*_ON_EVERY_NODE, *countable))
         cost = np.maximum(self.costs.hourly().take(rows), _SMALLEST_COST)
-        standing.empty_merit[rows] = _merit_of_starting(room, load, cost)
+        # An estimate prices all GPUs alike. It would only favour the nodes with the least CPU to feed them.
+        by_cost = self._has_prices or not countable
+        standing.empty_merit[rows] = _merit_of_starting(room, load, cost) if by_cost else 1
         standing.spare_merit[rows] = 1
 
         discount = np.where(cluster.occupancy.with_ownerless_pods(), _LIKELY_TO_STAY, 1.0)
