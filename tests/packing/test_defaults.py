@@ -44,7 +44,7 @@ def test_a_strategy_that_does_not_pack_keeps_kube_schedulers_defaults(strategy):
 
 @packing
 def test_what_a_policy_states_is_kept(strategy):
-    weights = KUBE_SCHEDULER_WEIGHTS | {"ReplicaSpread": 0, "NodePreferAvoidPods": 0}
+    weights = KUBE_SCHEDULER_WEIGHTS | {"ReplicaSpread": 0, "NodePreferAvoidPods": 0, "WholeRacks": 0}
     stated = {"weights": weights, "defaultSpreading": {"type": "System"}}
     assert weights_in_force(spec(strategy, **stated)) == weights
     rig = Rig(policy(strategy=strategy, **stated), *zoned(12), controller("web", 12), *replicas("web", 12))

@@ -17,8 +17,8 @@ from stowage.state.namespaces import Namespaces
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 from stowage.state.nominations import Nominations
-from stowage.state.outranked import Outranked
 from stowage.state.occupancy import Occupancy
+from stowage.state.outranked import Outranked
 from stowage.state.pods import Pods
 from stowage.state.promised_room import PromisedRoom
 from stowage.state.replicas import Replicas

@@ -39,6 +39,7 @@ class _Band(NamedTuple):
 # The gap below the kept nodes is wider than the mildest pull of implied spreading over zones.
 BANDS = {Role.KEPT: _Band(61, 100), Role.SPARE: _Band(21, 40), Role.EMPTY: _Band(1, 20)}
 _NOISE = 1e-9
+_MAX_COUNTABLE = 8
 
 
 class PackingByCost(Strategy):
@@ -58,7 +59,7 @@ class PackingByCost(Strategy):
 
     def score(self, pod: Pod, rows: Ints) -> Floats:
         wanted = self._wanted(pod)
-        standing = self.pools.standing(pod, _countable(wanted))
+        standing = self.pools.standing(pod, self._countable(wanted))
         in_use = np.where(
             standing.kept,
             BANDS[Role.KEPT].at(self._match(wanted)),
@@ -72,7 +73,7 @@ class PackingByCost(Strategy):
         return np.floor(scores.take(rows) + _NOISE)
 
     def roles(self, pod: Pod, rows: Ints) -> list[Role]:
-        kept = self.pools.standing(pod, _countable(self._wanted(pod))).kept
+        kept = self.pools.standing(pod, self._countable(self._wanted(pod))).kept
         paid_for, virtual = self.pools.paid_for(), self.pools.virtual()
 
         def role(row: int) -> Role:
@@ -92,6 +93,13 @@ class PackingByCost(Strategy):
     def _used(self, resource: str) -> Floats:
         return self._occupancy.used(resource)
 
+    def _countable(self, wanted: Mapping[str, int]) -> tuple[str, ...]:
+        """The extended resources and device classes that the pod wants and some node offers."""
+        names = [name for name, amount in wanted.items() if amount and is_countable(name)]
+        return (
+            tuple(sorted(set(names).intersection(self._supply.countable()))[:_MAX_COUNTABLE]) if names else ()
+        )
+
     def _match(self, wanted: Mapping[str, int]) -> Floats:
         """How alike in shape the pod and each node's free room are: the cosine of the angle between them.
 
@@ -100,9 +108,10 @@ class PackingByCost(Strategy):
         Packing for Cluster Schedulers" (SIGCOMM 2014), without its preference for emptier nodes.
         """
         product, pod_length, room_length = np.zeros((3, len(self._nodes)))
-        weights = dict.fromkeys(_countable(wanted), 1) | dict(self._weighed(wanted))
+        weights = dict.fromkeys(self._countable(wanted), 1) | dict(self._weighed(wanted))
         for resource, weight in weights.items():
-            offered, whole = self._supply.counts(resource).allocatable, self._divisor(resource)
+            offered = self._supply.counts(resource).allocatable
+            whole = np.maximum(offered, 1)
             asked = float(wanted.get(resource, 0)) / whole
             free = np.maximum(offered - self._used(resource), 0) / whole
             product += weight * asked * free
@@ -110,10 +119,6 @@ class PackingByCost(Strategy):
             room_length += weight * free * free
         match: Floats = (product + _NOISE**2) / (np.sqrt(pod_length * room_length) + _NOISE**2)
         return match
-
-
-def _countable(wanted: Mapping[str, int]) -> tuple[str, ...]:
-    return tuple(sorted(name for name, amount in wanted.items() if amount and is_countable(name)))
 
 
 class LastingFullness(Fullness):
