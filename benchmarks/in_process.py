@@ -16,13 +16,13 @@ from stowage.model.pod import PODS
 from stowage.model.writes import Reply, Write
 from testbed.client import Object
 
-_KINDS = {kind.name: kind for kind in KINDS}
+KINDS_BY_NAME = {kind.name: kind for kind in KINDS}
 _MILLION = 1_000_000
 
 
 def load(engine: Engine, objects: Iterable[Object]) -> None:
     for obj in objects:
-        kind = _KINDS[obj["kind"]]
+        kind = KINDS_BY_NAME[obj["kind"]]
         engine.put(kind, kind.decode(msgspec.json.encode(obj)), 0)
 
 
