@@ -44,14 +44,14 @@ def _not_in(count: int) -> Iterable[Object]:
     return (_term("app", "NotIn", f"x{i}") for i in range(count))
 
 
-def _other_namespaces(count: int) -> Iterable[Object]:
+def other_namespaces(count: int) -> Iterable[Object]:
     for i in range(count):
         scope = {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": [f"x{i}"]}]}
         yield _term("app", "Exists", namespaceSelector=scope)
 
 
 def _node_rules(count: int, **spec: object) -> list[Object]:
-    greater = [{"key": "number", "operator": "Gt", "values": [str(-1 - i)]} for i in range(count)]
+    greater = [{"key": "number", "operator": "Gt", "values": [str(i % 1000)]} for i in range(count)]
     affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": greater}]}}}
     return [pod("costly", "1", affinity=affinity, **spec)]
 
@@ -77,14 +77,14 @@ def _preferred(count: int, **spec: object) -> list[Object]:
     return [pod("costly", "1", affinity={"podAffinity": {PREFERRED: terms}}, **spec)]
 
 
-def _daemon_pods(count: int, terms: int) -> Iterable[Object]:
+def daemon_pods(count: int, terms: int) -> Iterable[Object]:
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "1", "controller": True}
     for i in range(count):
         made = pod(f"agent-{i}", "100m", scheduler="default-scheduler")
         made["metadata"]["ownerReferences"] = [owner]
         made["spec"]["affinity"] = {
             "nodeAffinity": {REQUIRED: dra.only_on(f"n{i}")},
-            "podAntiAffinity": {REQUIRED: list(_other_namespaces(terms))},
+            "podAntiAffinity": {REQUIRED: list(other_namespaces(terms))},
         }
         yield made
 
@@ -108,7 +108,7 @@ CASES: dict[str, Callable[[], Iterable[Object]]] = {
     "500 `NotIn` affinity terms": lambda: _terms("podAffinity", _not_in(500)),
     "500 `NotIn` anti-affinity terms": lambda: _terms("podAntiAffinity", _not_in(500)),
     "The same on a preemptor": lambda: _terms("podAntiAffinity", _not_in(500), priority=9),
-    "500 terms that select other namespaces": lambda: _terms("podAntiAffinity", _other_namespaces(500)),
+    "500 terms that select other namespaces": lambda: _terms("podAntiAffinity", other_namespaces(500)),
     "500 preferred terms": lambda: _preferred(500),
     "500 spreading constraints": lambda: _spreading(500),
     "2,000 extended resources": lambda: _resources(2000),
@@ -124,8 +124,8 @@ CASES: dict[str, Callable[[], Iterable[Object]]] = {
     ],
     "A bound pod with 5,000 `NotIn` terms": lambda: _terms("podAntiAffinity", _not_in(5000), nodeName="n0"),
     "A bound pod with 5,000 preferred terms": lambda: _preferred(5000, nodeName="n0"),
-    "A DaemonSet's 5,000 pending pods": lambda: _daemon_pods(NODES, 0),
-    "A DaemonSet's 50 pods with 500 terms": lambda: _daemon_pods(50, 500),
+    "A DaemonSet's 5,000 pending pods": lambda: daemon_pods(NODES, 0),
+    "A DaemonSet's 50 pods with 500 terms": lambda: daemon_pods(50, 500),
 }
 
 

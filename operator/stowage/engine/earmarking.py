@@ -2,6 +2,7 @@
 
 from stowage.engine.cycle import lifting_earmarks
 from stowage.engine.effects import Fault
+from stowage.engine.effort import TURN, in_one_turn
 from stowage.engine.faults import FaultBoundary
 from stowage.engine.policies import Policies
 from stowage.engine.queue import Queue
@@ -38,8 +39,13 @@ class Earmarking:
         if not (cluster.nominations.is_our_preemptor(pod) and cluster.nodes.present[row]):
             return ()
         profile = self._policies.profiles[pod.scheduler_name]
-        try:
+
+        def find() -> tuple[Earmark, ...] | None:
             with lifting_earmarks(cluster, profile, pod):
                 return tuple(filter(None, [each.earmark(pod, row) for each in profile.reservers(pod)]))
+
+        try:
+            # The pod has been judged lately, unless we have just become the leader. Its next attempt tells.
+            return in_one_turn(cluster, find, otherwise=None, allowance=TURN)
         except (Rejected, Unevaluable):
             return None

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from stowage.plugins.base import Unevaluable
 from stowage.plugins.steps import Pause, Step
 from stowage.state.cluster import Cluster
-from stowage.state.work import TurnOver
+from stowage.state.work import INDEXING, TurnOver
 
 Result = TypeVar("Result")
 
@@ -34,6 +34,16 @@ def _pause() -> Generator[Step, Any, None]:
     yield Pause()
 
 
+def in_one_turn(
+    cluster: Cluster, work: Callable[[], Result], otherwise: Result, allowance: float = SHORT_TURN
+) -> Result:
+    """For a question that cannot wait, and has a safe answer to fall back on."""
+    try:
+        return cluster.work.within(allowance, work)
+    except TurnOver:
+        return otherwise
+
+
 class Effort:
     """The turns that one piece of work has used up."""
 
@@ -53,7 +63,8 @@ class Effort:
         try:
             result = meter.within(allowance, work)
         except TurnOver as over:
-            self._used_up(meter.spent - began, over.cause)
+            if over.cause != INDEXING:
+                self._used_up(meter.spent - began, over.cause)
             raise
         self.spent, self._causes = 0.0, None
         return result

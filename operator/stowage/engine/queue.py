@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from enum import Enum
 from itertools import count
+from typing import Generic, TypeVar
 
 from stowage.engine.effort import Effort
 from stowage.engine.faults import FaultBoundary
@@ -76,19 +77,22 @@ class Entry:
         """The version of the pod that the last write of a condition named."""
 
 
-class _Heap:
+Rank = TypeVar("Rank", float, tuple[float, int, float])
+
+
+class _Heap(Generic[Rank]):
     def __init__(self) -> None:
-        self._items: list[tuple[float, int, Entry]] = []
+        self._items: list[tuple[Rank, int, Entry]] = []
         self._tidy_at = 1024
 
-    def push(self, rank: float, entry: Entry) -> None:
+    def push(self, rank: Rank, entry: Entry) -> None:
         heapq.heappush(self._items, (rank, entry.ticket, entry))
         if len(self._items) > self._tidy_at:
             self._items = [item for item in self._items if item[1] == item[2].ticket]
             heapq.heapify(self._items)
             self._tidy_at = 1024 + 2 * len(self._items)
 
-    def first(self) -> tuple[float, Entry] | None:
+    def first(self) -> tuple[Rank, Entry] | None:
         while self._items:
             rank, ticket, entry = self._items[0]
             if ticket == entry.ticket:
@@ -102,13 +106,13 @@ class Queue:
         self.entries: dict[str, Entry] = {}
         self.sizes: Counter[Stage] = Counter()
         self._tickets = count(1)
-        self._active = _Heap()
-        self._early = _Heap()
+        self._active: _Heap[float] = _Heap()
+        self._early: _Heap[float] = _Heap()
         """Woken pods that are still backing off. They go ahead if no active pod is left."""
-        self._unfinished = _Heap()
+        self._unfinished: _Heap[tuple[float, int, float]] = _Heap()
         """Pods whose attempt needs another turn. The one that has had the least work goes first."""
-        self._timers = _Heap()
-        self._overdue = _Heap()
+        self._timers: _Heap[float] = _Heap()
+        self._overdue: _Heap[float] = _Heap()
         """The timers of `MAX_WAIT`. Nothing suggests that these pods fit now, so they go after all others."""
         self._waiting: Waiting[Entry] = Waiting(faults, work)
         self._next_look = -math.inf
@@ -143,10 +147,10 @@ class Queue:
         """The pod to judge next. An unfinished attempt goes on only if it can have a long turn."""
         while (timer := self._timers.first()) and timer[0] <= now:
             self.activate(timer[1])
-        if long_turns and (first := self._unfinished.first()):
-            self.take(first[1], now, is_attempt=False)
-            first[1].is_resuming = True
-            return first[1]
+        if long_turns and (unfinished := self._unfinished.first()):
+            self.take(unfinished[1], now, is_attempt=False)
+            unfinished[1].is_resuming = True
+            return unfinished[1]
         entry = self._next_for_room(now) if self._waiting.for_room.is_open else None
         if entry is None and (first := self._active.first() or self._early.first()):
             entry = first[1]
@@ -168,7 +172,8 @@ class Queue:
     def resume_later(self, entry: Entry) -> None:
         """The attempt has used up its turn."""
         self._move(entry, Stage.ACTIVE)
-        self._unfinished.push(entry.effort.spent if entry.effort else 0, entry)
+        spent = entry.effort.spent if entry.effort else 0
+        self._unfinished.push((spent, -entry.pod.priority, entry.arrived), entry)
 
     def back_off(self, entry: Entry, now: float) -> None:
         """After an error: try again once the backoff is over, and no sooner."""

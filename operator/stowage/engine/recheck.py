@@ -1,6 +1,9 @@
 """Whether a node still suits a pod that was assumed on it some time ago."""
 
+from functools import partial
+
 from stowage.engine.cycle import lifting_earmarks
+from stowage.engine.effort import TURN, in_one_turn
 from stowage.model.pod import Pod
 from stowage.plugins.base import Rejected, Unevaluable
 from stowage.plugins.profile import Profile
@@ -11,6 +14,11 @@ from stowage.state.overlay import Without
 
 def spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
     """Why the pod must not be bound there after all, if so."""
+    unchecked = f"node {node} could not be checked again in time before the pod was bound"
+    return in_one_turn(cluster, partial(_spoiled, cluster, profile, pod, node), unchecked, 2 * TURN)
+
+
+def _spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
     row = cluster.nodes.rows[node]
     slot = cluster.nodes.slots[row]
     if slot.node is None:

@@ -29,9 +29,8 @@ class TaintToleration(Filter):
         return MAX_SCORE if counts is None else MAX_SCORE - of_highest(counts.take(rows))
 
     def _count_soft_taints(self, tolerations: tuple[Toleration, ...]) -> Floats | None:
+        untolerated = self._matching.untolerated(tolerations)
         counts = self._matching.taints().map(
-            lambda taints: sum(
-                each.effect == "PreferNoSchedule" for each in self._matching.untolerated(taints, tolerations)
-            )
+            lambda taints: sum(each.effect == "PreferNoSchedule" for each in untolerated(taints))
         )
         return counts if counts.any() else None

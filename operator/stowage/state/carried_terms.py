@@ -2,15 +2,24 @@
 
 Terms that differ only in the labels that they exclude are counted together, as one wider term. So a pod that
 thousands of such terms select is judged against one count, less the few terms that exclude it.
+
+A pod with very many terms is kept apart. Which of them select a pod is worked out once for each set of
+labels.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from stowage.model.selectors import Labels, Trait, traits_of
 from stowage.model.topology import PodTerm, without_exclusions
+from stowage.state.feed import Feed
 from stowage.state.namespaces import Namespaces
 from stowage.state.query_index import QueryIndex
 from stowage.state.tally import Tallies, Tally
+from stowage.state.work import Work
+
+_MANY = 128
+_Terms = tuple[PodTerm, ...]
 
 
 class _Carriers:
@@ -45,12 +54,20 @@ class _Carriers:
 
 
 class CarriedTerms:
-    def __init__(self, namespaces: Namespaces) -> None:
-        self._namespaces = namespaces
+    def __init__(self, namespaces: Namespaces, feed: Feed, work: Work) -> None:
+        self._namespaces, self._work = namespaces, work
+        self._long_lists: Tallies[_Terms] = Tallies()
+        self._among = lru_cache(4096)(self._selecting_among)
+        feed.namespaces_changed.follow(self._among.cache_clear)
         self._carriers: dict[PodTerm, _Carriers] = {}
         self._index: QueryIndex[PodTerm] = QueryIndex()
 
     def add(self, row: int, terms: tuple[PodTerm, ...], sign: int) -> None:
+        if len(terms) > _MANY:
+            self._long_lists.add(terms, row, sign)
+            if terms not in self._long_lists:
+                self._among.cache_clear()
+            return
         for term in terms:
             query, excluded = without_exclusions(term.query)
             wider = PodTerm(query, term.topology_key, term.weight) if excluded else term
@@ -71,6 +88,9 @@ class CarriedTerms:
                 yield wider, carriers.all
             elif rest := carriers.all.less(carriers.narrower[term] for term in sparing):
                 yield wider, rest
+        for terms, rows in self._long_lists.items():
+            yield from ((term, rows.times(number)) for term, number in self._among(terms, namespace, labels))
+            self._work.spend(len(terms) / 100, "the affinity terms of a pod that is already bound")
 
     def each_selecting(self, namespace: str, labels: Labels) -> Iterator[tuple[PodTerm, Tally]]:
         """The same by the terms as they were stated, of which there may be thousands."""
@@ -79,6 +99,19 @@ class CarriedTerms:
             yield from (each for each in carriers.narrower.items() if each[0] not in sparing)
             if rest := carriers.all.less(carriers.narrower.values()):
                 yield wider, rest
+        for terms, rows in self._long_lists.items():
+            yield from (
+                (term, rows) for term in terms if self._namespaces.matches(term.query, namespace, labels)
+            )
+
+    def _selecting_among(self, terms: _Terms, namespace: str, labels: Labels) -> list[tuple[PodTerm, int]]:
+        """Of the terms that select the pod, one for each topology key and weight, and their number."""
+        alike: dict[tuple[str, int], list[PodTerm]] = {}
+        for term in terms:
+            if self._namespaces.matches(term.query, namespace, labels):
+                alike.setdefault((term.topology_key, term.weight), []).append(term)
+        self._work.count(2 * len(terms))
+        return [(each[0], len(each)) for each in alike.values()]
 
     def _near(self, namespace: str, labels: Labels) -> list[tuple[PodTerm, _Carriers]]:
         terms = self._index.candidates(namespace, labels) if self._carriers else ()

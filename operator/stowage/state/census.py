@@ -230,4 +230,4 @@ def match_cost(match: Match) -> float:
 
 def _query_cost(query: PodQuery) -> float:
     scope = query.namespace_selector.requirements if query.namespace_selector else ()
-    return 1 + (len(query.selector.requirements) + len(scope)) / 5
+    return 1.5 + (len(query.selector.requirements) + 3 * len(scope)) / 3

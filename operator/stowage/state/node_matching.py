@@ -1,6 +1,6 @@
 """Node selectors and tolerations as masks over the rows, cached until a node changes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from operator import attrgetter
 from typing import TypeVar
 
@@ -57,10 +57,19 @@ class NodeMatching:
                 self._nodes.work.spend(cost)
             yield part
 
-    def untolerated(self, taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> list[Taint]:
-        if len(tolerations) > _FEW * _FEW:
-            self._nodes.work.spend(len(taints) * len(tolerations) / 5)
-        return [taint for taint in taints if not tolerated(taint, tolerations)]
+    def untolerated(self, tolerations: tuple[Toleration, ...]) -> Callable[[tuple[Taint, ...]], list[Taint]]:
+        """A function that picks, of a node's taints, those which none of the tolerations covers."""
+        by_key: dict[str, list[Toleration]] = {"": []}
+        for toleration in dict.fromkeys(tolerations):
+            by_key.setdefault(toleration.key, []).append(toleration)
+
+        def is_tolerated(taint: Taint) -> bool:
+            near = by_key[""] + by_key.get(taint.key, [])
+            if len(near) > _FEW:
+                self._nodes.work.spend(len(near) / 4)
+            return tolerated(taint, near)
+
+        return lambda taints: [taint for taint in taints if not is_tolerated(taint)]
 
     def _labelled(self, selector: Selector) -> Mask:
         """The nodes whose labels match."""
@@ -82,10 +91,9 @@ class NodeMatching:
 
     def _repelled(self, tolerations: tuple[Toleration, ...]) -> Mask:
         """The nodes with a taint that keeps off such a pod. An unknown effect may be a hard one."""
+        untolerated = self.untolerated(tolerations)
         return self.taints().where(
-            lambda taints: any(
-                each.effect != "PreferNoSchedule" for each in self.untolerated(taints, tolerations)
-            )
+            lambda taints: any(each.effect != "PreferNoSchedule" for each in untolerated(taints))
         )
 
     def _meeting(self, wanted: Requirement) -> Mask:

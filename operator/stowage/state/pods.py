@@ -22,11 +22,11 @@ class Pods:
         self._nodes, self._feed = nodes, feed
         self.placed: dict[str, Pod] = {}
         self.census = Census(namespaces, nodes.work)
-        self.repelling = CarriedTerms(namespaces)
+        self.repelling = CarriedTerms(namespaces, feed, nodes.work)
         """Required anti-affinity terms."""
-        self.attracting = CarriedTerms(namespaces)
+        self.attracting = CarriedTerms(namespaces, feed, nodes.work)
         """Required affinity terms."""
-        self.preferring = CarriedTerms(namespaces)
+        self.preferring = CarriedTerms(namespaces, feed, nodes.work)
         self.ports: dict[tuple[str, int], Tallies[str]] = {}
         """By protocol and number, then by address."""
         self.priorities: Counter[int] = Counter()

@@ -16,19 +16,20 @@ from stowage.state.feed import Feed
 from stowage.state.pods import Pods
 from stowage.state.supply import Supply, is_countable
 
+_MAX_RESOURCES = 32
 _Kind = tuple[tuple[str, int], ...]
 """A pod's requests, each rounded down to its leading bits."""
 
 
 @lru_cache(4096)
 def _kind(needs: tuple[tuple[str, int], ...]) -> _Kind:
-    """Empty for a pod that wants nothing countable."""
+    """Empty for a pod that wants nothing countable, or more resources than any real workload."""
 
     def rounded(resource: str, amount: int) -> int:
         dropped = max(amount.bit_length() - (4 if is_countable(resource) else 2), 0)
         return amount >> dropped << dropped
 
-    if not any(is_countable(resource) for resource, _ in needs):
+    if len(needs) > _MAX_RESOURCES or not any(is_countable(resource) for resource, _ in needs):
         return ()
     return tuple(sorted((resource, rounded(resource, amount)) for resource, amount in needs))
 

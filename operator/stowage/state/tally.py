@@ -52,6 +52,11 @@ class Tally:
                 rest.add(row, -int(count))
         return rest
 
+    def times(self, factor: int) -> "Tally":
+        scaled = self.less(())
+        scaled._counts = array("d", (self.counts * factor).tobytes())
+        return scaled
+
     @property
     def rows(self) -> Ints:
         return np.array(self._rows)

@@ -16,6 +16,9 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
+INDEXING = "an index of the cluster"
+"""The cause of work that serves every pod, whatever its rules. It counts towards no pod's limit."""
+
 
 class TurnOver(BaseException):
     """Like `CancelledError`, this is no error, and passes through handlers of `Exception`."""

@@ -18,6 +18,7 @@ from stowage.model.pod import Pod
 from stowage.state.arrays import LIMIT, Floats, Ints, Mask, clamp
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Located, Measure
+from stowage.state.work import INDEXING
 
 _MAX_SUMS = 32
 
@@ -82,6 +83,7 @@ class Lineup:
             self.outranked = outranked
         for row in (among & ~self._fresh).nonzero()[0].tolist():
             self._arrange(row)
+            self._cluster.work.spend(10 + 3 * len(self.pods[row]), INDEXING)
 
     def sums(self, measure: Measure, among: Mask) -> Ints:
         """By seat, the measure of the pods ahead of it in its row. Good for the given, prepared rows."""
@@ -94,7 +96,8 @@ class Lineup:
         for row, seat in zip(stale.tolist(), self.first_seat[stale].tolist(), strict=True):
             running = list(accumulate(map(measure, self.pods[row]), initial=0))
             sums[seat : seat + len(running)] = running if running[-1] <= LIMIT else list(map(clamp, running))
-        editions[stale] = self._edition[stale]
+            editions[row] = self._edition[row]
+            self._cluster.work.spend(3 + len(running) / 3)
         return sums
 
     def _known_zero(self, measure: Measure) -> Ints:

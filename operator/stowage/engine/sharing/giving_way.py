@@ -13,9 +13,11 @@ binding waits. Our other pods go on being placed meanwhile. The wait ends in one
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from stowage.engine.cycle import feasible
+from stowage.engine.effort import in_one_turn
 from stowage.engine.sharing.holds import Holds
 from stowage.engine.sharing.rivals import RivalGroup, Rivals
 from stowage.engine.sharing.turns import Turns
@@ -113,7 +115,8 @@ class GivingWay:
     def _passes_filters(self, rival: Pod, node: str) -> bool:
         try:
             among = self._cluster.matching.named((node,))
-            return bool(feasible(self._cluster, self._stock, rival, among).any())
+            passing = partial(feasible, self._cluster, self._stock, rival, among)
+            return bool(in_one_turn(self._cluster, passing, otherwise=among).any())
         except Rejected:
             return False
         except Unevaluable:

@@ -7,18 +7,23 @@ another scheduler's costs each of our decisions a few array operations.
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from itertools import islice
 
 import numpy as np
 
+from stowage.engine.effort import in_one_turn
 from stowage.engine.policies import Policies
 from stowage.model.holds import Purpose
 from stowage.model.pod import Pod
+from stowage.model.rules import Rules
 from stowage.model.taints import tolerated
 from stowage.state.arrays import Floats, Mask
 from stowage.state.cluster import Cluster
 
 _IGNORED_FOR = 300.0
 """Seconds for which a group is ignored after its scheduler has left room for it unused."""
+_MAX_RESOURCES = 32
+"""Of one rival. Each takes a column, which every decision of ours reads."""
 _PLACES_LAST = 0.1
 """Seconds for which a count of the places that a group has in the whole cluster is used."""
 
@@ -57,6 +62,7 @@ class Rivals:
         """By resource, and then by the group's index."""
         self._heeded_from: Floats = np.zeros(0)
         """By index, the time from which the group counts."""
+        self._allowed = cluster.nodes.memo(self._find_allowed)
         self.version = 0
         """Goes up whenever `waiting_for` may have changed."""
         cluster.feed.pending_changed.react(self._pending_changed)
@@ -91,11 +97,8 @@ class Rivals:
 
     def hosts(self, pod: Pod) -> Mask:
         """The nodes that any pod's selectors and tolerations allow, and that are large enough for it."""
-        rules, matching = pod.rules, self._cluster.matching
-        rows = matching.required(rules.node_selector, rules.required_nodes) > matching.repelled(
-            rules.tolerations
-        )
-        for resource, amount in pod.demand.requests.items():
+        rows = self._allowed(pod.rules).copy()
+        for resource, amount in islice(pod.demand.requests.items(), _MAX_RESOURCES):
             rows &= self._nodes.resource(resource).allocatable >= float(amount)
         return rows
 
@@ -112,16 +115,26 @@ class Rivals:
         within = self._heeded_from <= now
         for resource, requests in self._requests.items():
             within &= requests <= max(room[resource], 0)
-        matching = self._cluster.matching
         for index in within.nonzero()[0].tolist():
             group = self._by_index[index]
-            rules = group.example.rules
-            selected = matching.required(rules.node_selector, rules.required_nodes)[row]
-            if selected and not matching.repelled(rules.tolerations)[row]:
+            if self._allowed(group.example.rules)[row]:
                 yield group
+
+    def _find_allowed(self, rules: Rules) -> Mask:
+        """The nodes that selectors and tolerations allow. Too costly rules are taken to allow all."""
+        matching = self._cluster.matching
+
+        def allowed() -> Mask:
+            return matching.required(rules.node_selector, rules.required_nodes) > matching.repelled(
+                rules.tolerations
+            )
+
+        return in_one_turn(self._cluster, allowed, otherwise=self._nodes.present)
 
     def _is_rival(self, pod: Pod) -> bool:
         """A DaemonSet's pod is none, because its room is kept for it in any case."""
+        if len(pod.demand.requests) > _MAX_RESOURCES:
+            return False
         return not (self._policies.serves(pod.scheduler_name) or pod.gates or pod.stays_with_node)
 
     def _policies_changed(self) -> None:

@@ -7,11 +7,13 @@ the writes few.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from stowage.engine.cycle import feasible
+from stowage.engine.effort import SHORT_TURN, in_one_turn
 from stowage.engine.sharing.holds import Holds
 from stowage.engine.sharing.rivals import RivalGroup, Rivals
 from stowage.engine.tasks import Tasks
@@ -164,7 +166,8 @@ class Turns:
         rows = hosts.nonzero()[0]
         # Of a large cluster, weigh the nodes that are nearest to having the room.
         nearness = [
-            self._nodes.resource(name).free[rows] / float(it) for name, it in pod.demand.requests.items()
+            self._nodes.resource(name).free[rows] / float(it)
+            for name, it in islice(pod.demand.requests.items(), _MOST_WEIGHED)
         ]
         weighed: list[int] = rows[(-np.min(nearness, axis=0)).argsort(kind="stable")[:_MOST_WEIGHED]].tolist()
         if (lost_row := self._nodes.rows.get(lost_on)) is not None and hosts[lost_row]:
@@ -187,7 +190,8 @@ class Turns:
         )
         among = self._cluster.matching.named((slot.name,))
         try:
-            return bool(feasible(self._cluster, profile, pod, among, victims=ending).any())
+            passing = partial(feasible, self._cluster, profile, pod, among, victims=ending)
+            return bool(in_one_turn(self._cluster, passing, otherwise=among, allowance=SHORT_TURN / 4).any())
         except (Rejected, Unevaluable):
             return False
 

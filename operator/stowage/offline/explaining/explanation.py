@@ -9,7 +9,9 @@ import numpy as np
 
 from stowage.engine.cycle import Verdict, choose, judge
 from stowage.engine.diagnosis import Diagnosis
+from stowage.engine.effort import Effort, TooCostly
 from stowage.engine.preemption import EvictionPlan
+from stowage.engine.preemption.evaluator import Evaluation
 from stowage.model.pod import PODS, Pod
 from stowage.offline.devices.report import Report, report
 from stowage.offline.explaining.gangs import GangExplainer, GangExplanation
@@ -19,6 +21,7 @@ from stowage.offline.inventory import Inventory
 from stowage.offline.policy_choice import PolicySet
 from stowage.offline.simulation import controllers
 from stowage.offline.simulation.store import Store
+from stowage.plugins.profile import Profile
 from stowage.state.arrays import Floats, Ints
 
 _MISSES = 5
@@ -145,18 +148,33 @@ class Explainer:
         if explanation.gang:
             self._describe_member(explanation, explanation.gang, profile.weights)
         else:
-            self._describe(explanation, judge(self._cluster, profile, unbound))
+            self._describe(explanation, *self._judge(unbound, profile))
         self._store.undo()
         return explanation
 
-    def _describe(self, explanation: Explanation, verdict: Verdict) -> None:
+    def _judge(self, pod: Pod, profile: Profile) -> tuple[Verdict, Evaluation]:
+        """Under the same limit on work as in the operator."""
+
+        def attempt() -> tuple[Verdict, Evaluation]:
+            verdict = judge(self._cluster, profile, pod)
+            if len(verdict.rows):
+                return verdict, Evaluation("")
+            return verdict, self._engine.preemption.consider(verdict, Diagnosis(self._cluster, verdict))
+
+        try:
+            return Effort(self._cluster).finish(attempt)
+        except TooCostly as error:
+            verdict = Verdict(pod, profile)
+            verdict.error = error.reason
+            return verdict, Evaluation("")
+
+    def _describe(self, explanation: Explanation, verdict: Verdict, evaluation: Evaluation) -> None:
         diagnosis = Diagnosis(self._cluster, verdict)
         explanation.refusals = self._refusals(diagnosis)
         if len(verdict.rows):
             self._describe_fit(explanation, verdict)
             return
         explanation.reason = "SchedulerError" if verdict.error else "Unschedulable"
-        evaluation = self._engine.preemption.consider(verdict, diagnosis)
         explanation.message = f"{diagnosis.message()} {evaluation.message}".rstrip()
         explanation.preemption = evaluation.plan
         if not diagnosis.whole_pod:

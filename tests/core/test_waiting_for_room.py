@@ -1,0 +1,120 @@
+"""A long queue costs only what can be placed, loses no wake-up, and writes no needless message."""
+
+from random import Random
+
+import pytest
+
+from stowage.engine.effects import Decided, Unplaced
+from testbed import node, pod
+from tests.core.rig import Rig
+from tests.preemption.stage import Stage
+
+GPU = "nvidia.com/gpu"
+TAINT = {"key": "reserved", "effect": "NoSchedule"}
+
+
+def gpu_node(name, pool="a", gpus=2, **spec):
+    return node(name, 16, resources={GPU: gpus}, labels={"pool": pool}, **spec)
+
+
+def gpu_pod(name, gpus=1, cpu="1", **spec):
+    return pod(name, cpu, resources={GPU: gpus}, **spec)
+
+
+def full(name, pool="a", **spec):
+    return [gpu_node(name, pool), *(gpu_pod(f"{name}{i}", nodeName=name, **spec) for i in range(2))]
+
+
+def judged(rig, change):
+    """The pods that are judged because of a change."""
+    rig.run()
+    rig.effects.clear()
+    change()
+    rig.run()
+    return [each.pod.name for each in rig.effects if isinstance(each, Decided | Unplaced)]
+
+
+def test_a_freed_gpu_has_only_the_first_pod_that_can_use_it_judged():
+    queue = [gpu_pod(f"w{i}", cpu=f"{100 + i}m", priority=i % 3) for i in range(60)]
+    others = gpu_pod("large", 3, priority=9), gpu_pod("elsewhere", priority=9, nodeSelector={"pool": "b"})
+    rig = Rig(*full("a", priority=9), pod("low", nodeName="a", priority=-1), *others, *queue)
+    assert judged(rig, lambda: rig.drop("Pod", "default/a0")) == ["w2"]
+    assert judged(rig, lambda: rig.drop("Pod", "default/a1")) == ["w5"]
+
+
+def test_room_that_is_promised_to_a_preemptor_has_no_other_pod_judged():
+    stage = Stage(*full("a"), *(gpu_pod(f"w{i}") for i in range(20)), gpu_pod("urgent", priority=5))
+    assert judged(stage, stage.finish) == ["urgent"]
+
+
+@pytest.mark.parametrize("selector", [{}, {"pool": "a"}])
+def test_a_node_that_cannot_help_has_no_pod_judged(selector):
+    def join():
+        rig.put(node("cpu", taints=[TAINT]))
+        rig.run()
+        rig.put(node("cpu"), gpu_node("tainted", taints=[TAINT]))
+
+    rig = Rig(*full("a"), *(gpu_pod(f"w{i}", nodeSelector=selector) for i in range(20)))
+    assert judged(rig, join) == []
+    assert judged(rig, lambda: rig.put(gpu_node("tainted"))) == ["w0", "w1"]
+
+
+def test_a_message_with_only_new_counts_waits_for_the_next_timed_retry():
+    near = [{"topologyKey": "pool", "labelSelector": {"matchLabels": {"app": "absent"}}}]
+    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": near}}
+    rig = Rig(node("a"), pod("p", affinity=affinity))
+    rig.run()
+    rig.put(node("b"))
+    assert rig.step(20) == []
+    assert [each.is_news for each in rig.failures("p")] == [True, False]
+    rig.run(301)
+    assert rig.pod("p")["status"]["conditions"][0]["message"].startswith("0/2 nodes")
+
+
+def test_messages_leave_room_for_bindings_and_are_all_written():
+    rig = Rig(node("a"), *(gpu_pod(f"w{i}") for i in range(100)), pod("fits"))
+    binding, *messages = rig.step()
+    assert (binding.key, len(messages)) == ("default/fits", 4)
+    for write in binding, *messages:
+        rig.accept(write)
+    rig.run()
+    assert all(rig.pod(f"w{i}")["status"]["conditions"] for i in range(100))
+
+
+def test_the_timed_retry_of_a_long_queue_goes_after_a_new_pod():
+    rig = Rig(node("a"), *(gpu_pod(f"w{i}", priority=5) for i in range(20)))
+    rig.run()
+    rig.now += 301
+    assert judged(rig, lambda: None) == []
+    rig.now += 301
+    rig.put(pod("new"))
+    assert next(each for each in rig.engine.step(rig.now) if isinstance(each, Decided)).pod.name == "new"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_pod_is_left_waiting_that_a_new_leader_would_place_or_nominate(seed):
+    rng, stage = Random(seed), Stage()
+
+    def some_pod(name, **spec):
+        spec |= rng.choice([{}, {}, {"nodeSelector": {"pool": rng.choice("ab")}}])
+        spec |= rng.choice([{}, {"tolerations": [{"operator": "Exists"}]}])
+        spec |= rng.choice([{}, {"preemptionPolicy": "Never"}])
+        made = gpu_pod(name, rng.randint(0, 3), rng.randint(1, 12), priority=rng.randint(0, seed % 3), **spec)
+        made["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{rng.randint(1, 12)}Gi"
+        return made
+
+    for step in range(35):
+        for number in range(rng.randint(1, 3)):
+            roll, pods = rng.random(), [key for kind, key in stage.objects if kind == "Pod"]
+            if roll < 0.2:
+                taints = [TAINT] * (rng.random() < 0.3)
+                stage.put(gpu_node(rng.choice("mnop"), rng.choice("ab"), rng.randint(0, 4), taints=taints))
+            elif roll < 0.7:
+                stage.put(some_pod(f"p{step}-{number}"))
+            elif pods:
+                stage.drop("Pod", rng.choice(pods))
+        stage.run()
+        while stage.engine.cluster.nominations.by_pod:
+            stage.finish()
+        rebuilt = Stage(*stage.objects.values())
+        assert (rebuilt.run(), rebuilt.evicted) == ({}, [])
