@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, drain, handover, in_process, relist, responsiveness
+from benchmarks import commands, drain, gang_day, handover, in_process, large_gang, relist, responsiveness
 from benchmarks.contenders import CONTENDERS
 from benchmarks.workloads import WORKLOADS
 
@@ -15,6 +15,8 @@ _OTHERS = {
     "relist": relist.relist,
     "handover": handover.handover,
     "scale": lambda folder, repeats: in_process.scale(repeats),
+    "large-gang": lambda folder, repeats: large_gang.measure(repeats),
+    "gang-day": lambda folder, repeats: gang_day.measure(),
     "commands": commands.commands,
     "churn": lambda folder, repeats: in_process.churn(),
 }

@@ -75,6 +75,17 @@ def _template():
     return nodes(), (plain_pod(f"p{i}") for i in range(PENDING))
 
 
+def _gangs():
+    """kube-scheduler ignores the annotations, so it binds the same pods with no gangs."""
+    pods = [plain_pod(f"p{i:04}") for i in range(PENDING)]
+    for index, each in enumerate(pods):
+        stated = {"gang": f"job-{index % SERVICES}", "gang-size": str(PENDING // SERVICES)}
+        each["metadata"]["annotations"] = {
+            f"scheduling.stowage.io/{key}": value for key, value in stated.items()
+        }
+    return nodes(), pods
+
+
 def _distinct():
     return nodes(), map(distinct_pod, range(PENDING))
 
@@ -186,6 +197,7 @@ _MOST_ALLOCATED = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"typ
 
 WORKLOADS = {
     "template": Workload("One pod template", _template),
+    "gangs": Workload("150 interleaved gangs of 20", _gangs),
     "distinct": Workload("No two pods alike", _distinct),
     "services": Workload("150 services", partial(_services, 0)),
     "crowded": Workload("150 services, 50,000 pods running", partial(_services, 50_000)),

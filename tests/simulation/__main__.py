@@ -4,6 +4,7 @@ from collections import Counter
 
 import click
 
+from tests.simulation.gang_history import GangHistory
 from tests.simulation.history import Broken, History
 from tests.simulation.shared_history import SharedHistory
 
@@ -12,11 +13,12 @@ from tests.simulation.shared_history import SharedHistory
 @click.argument("first", type=int)
 @click.argument("count", type=int)
 @click.option("--shared", is_flag=True, help="Another scheduler keeps pods waiting.")
-def main(first, count, shared):
+@click.option("--gangs", is_flag=True, help="Some of the pods belong to gangs.")
+def main(first, count, shared, gangs):
     seen = Counter()
     for seed in range(first, first + count):
         try:
-            seen += (SharedHistory if shared else History)(seed).run()
+            seen += (GangHistory if gangs else SharedHistory if shared else History)(seed).run()
         except Broken as broken:
             seen["failures"] += 1
             click.echo(f"seed {seed}: {broken}")

@@ -6,10 +6,15 @@ from stowage.engine.cycle import lifting_earmarks
 from stowage.engine.effort import TURN, in_one_turn
 from stowage.model.pod import Pod
 from stowage.plugins.base import Rejected, Unevaluable
+from stowage.plugins.inter_pod_affinity import ALONE
+from stowage.plugins.pod_topology_spread import SKEWED
 from stowage.plugins.profile import Profile
 from stowage.plugins.view import View
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Without
+
+_DEPEND_ON_ORDER = ALONE, SKEWED
+"""A gang's member met these rules when its turn came, and need not meet them beside the members after it."""
 
 
 def spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
@@ -29,7 +34,8 @@ def _spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
     try:
         with lifting_earmarks(cluster, profile, pod):
             refusals = (each for plugin in profile.filters(pod) for each in plugin.filter(pod, view))
-            reason = next((each.reason for each in refusals if each.rows[row]), None)
+            reasons = (each.reason for each in refusals if each.rows[row])
+            reason = next((each for each in reasons if not (pod.gang and each in _DEPEND_ON_ORDER)), None)
     except (Rejected, Unevaluable) as refused:
         reason = refused.reason
     return f"node {node} ceased to suit the pod before it could be bound: {reason.message}" if reason else ""
