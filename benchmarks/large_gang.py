@@ -1,10 +1,10 @@
-"""A gang of 1,000 pods among 5,000 nodes, in process: how long it takes, and how long other pods wait for it."""
+"""A gang of 1,000 pods among 5,000 nodes, in process: how long it takes, and holds other pods back."""
 
 import time
 from random import Random
 from statistics import median
 
-from benchmarks.in_process import load
+from benchmarks.in_process import load, schedule
 from benchmarks.report import table
 from benchmarks.workloads import HOST, NODES, REQUIRED
 from stowage.engine.effects import Decided, Fault
@@ -31,6 +31,7 @@ def _term(key: str) -> dict:
     return {REQUIRED: [{"labelSelector": {"matchLabels": {"gang": "job"}}, "topologyKey": key}]}
 
 
+_SOFT_SPREAD = _term(HOST)[REQUIRED][0] | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
 _GANGS = {
     "A required rack": lambda: gang("job", _SIZE, required=RACK, gpus=1),
     "A required rack, with a launcher": lambda: [
@@ -42,13 +43,18 @@ _GANGS = {
     "A required block, and anti-affinity by node": lambda: gang(
         "job", _SIZE, required=BLOCK, gpus=1, affinity={"podAntiAffinity": _term(HOST)}
     ),
+    "A required rack, and a soft spreading constraint": lambda: gang(
+        "job", _SIZE, required=RACK, gpus=1, topologySpreadConstraints=[_SOFT_SPREAD]
+    ),
 }
 
 
 def _decide(strategy: str, members: list[dict]) -> tuple[float, float]:
-    """Milliseconds until every member has a node, and those of the longest step, for which other pods wait."""
+    """Milliseconds until every member has a node, and those of the longest step, which other pods wait."""
     engine = Engine(alone=True)
-    load(engine, [*_cluster(strategy), *members])
+    load(engine, _cluster(strategy))
+    schedule(engine, [gpu_pod("earlier", 1)])  # A running scheduler has already made its columns.
+    load(engine, members)
     decided, steps = 0, []
     while decided < len(members):
         assert engine.next_due(0) == 0, "the gang was refused"

@@ -161,7 +161,11 @@ class GangHistory(History):
         objects, cluster = self.server.objects, self.leader.engine.cluster
         pods = objects["Pod"]
         kept = {promise.node_name for promise in cluster.gang_room.by_pod.values()}
-        waiting = {name: pod for name, pod in pods.items() if "nodeName" not in pod["spec"]}
+        waiting = {
+            name: pod
+            for name, pod in pods.items()
+            if "nodeName" not in pod["spec"] and pod["spec"]["schedulerName"] == "stowage"
+        }
         for name, pod in waiting.items():
             if "Unschedulable" not in [
                 each.get("reason") for each in pod.get("status", {}).get("conditions", ())

@@ -34,6 +34,9 @@ class Domains:
         """Of nodes that agree on all of the labels, which is how pod affinity compares them."""
         return self._combined(labels, ())
 
+    def are_single_nodes(self, label: str) -> bool:
+        return bool(np.bincount(self.shared((label,)))[1:].max(initial=1) == 1)
+
     def _combine(self, needed: tuple[str, ...], optional: tuple[str, ...]) -> Ints:
         ids = self._nodes.label(needed[0]).ids.copy()
         for label in dict.fromkeys((*needed[1:], *optional)):

@@ -13,10 +13,8 @@ from stowage.model.gangs import GangId
 from stowage.plugins.settings import reserve_after
 from stowage.state.gangs import Gang
 
-_RECONSIDER = 30.0
-"""Seconds between searches for a better reservation."""
-_HOPELESS_FOR = 120.0
-"""Seconds between searches where none was found, unless a node changes."""
+_RECONSIDER = 240.0
+"""Seconds between searches for a better reservation, or for any at all, unless a node changes."""
 
 
 class Line:
@@ -70,7 +68,6 @@ class Line:
         gang = self.waiting[request.id]
         gang.reserve_again = now + _RECONSIDER
         if places is None:
-            gang.reserve_again = now + _HOPELESS_FOR
             self._release(request.id)
             self._hopeless.add(request.id)
             return
@@ -83,15 +80,6 @@ class Line:
             self.kept.release(self.holder)
         self.holder = request.id
         self.kept.keep(request.id, places, request.priority)
-
-    def next_look(self, gang_id: GangId, now: float) -> float | None:
-        """When the gang should be tried again for the sake of its reservation alone."""
-        gang = self.waiting[gang_id]
-        if gang.rank is None:
-            return None
-        if now < gang.may_reserve_from:
-            return gang.may_reserve_from
-        return gang.reserve_again if self.holder == gang_id or gang_id in self._hopeless else None
 
     def reconsider(self, gang_id: GangId) -> None:
         """A node that was cordoned or deleted may spoil a reservation, and a new one may allow one."""

@@ -54,7 +54,7 @@ class Refusals:
         elif context.should_reserve and not decision.evictions:
             self._line.searched(request, decision.reservation, now)
 
-        looks = [self._line.next_look(request.id, now), waiting.keep_until, waiting.describe_again]
+        looks = [waiting.may_reserve_from, waiting.keep_until, waiting.describe_again]
         if shortfall.passing and now < waiting.settled:
             waiting.describe_again = 0.0
             looks.append(waiting.settled)

@@ -11,6 +11,7 @@ import numpy as np
 from stowage.engine.cycle import Verdict, choose
 from stowage.engine.effects import Choice
 from stowage.engine.effort import Pacer
+from stowage.engine.gangs.alike import sharing_a_verdict
 from stowage.engine.gangs.domains import Area, required_domains
 from stowage.engine.gangs.request import Request
 from stowage.engine.gangs.room import Room, Shape
@@ -19,7 +20,6 @@ from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
 from stowage.plugins.settings import packs
 from stowage.plugins.steps import Step
-from stowage.plugins.view import View
 from stowage.state.arrays import LIMIT, Ints, Mask
 from stowage.state.cluster import Cluster
 
@@ -205,7 +205,7 @@ class Trial:
             yield from self.spend()
             member = members[0]
             verdict = yield from self._pacer.run(partial(self.judge, member, among), self._give_way)
-            alike = self._independent_run(members)
+            alike = sharing_a_verdict(self.cluster, shape.profile, members)
             if len(verdict.rows):
                 in_a_row = 0
                 # The first of a group with affinity to itself may go anywhere, and the rest only near it.
@@ -225,37 +225,8 @@ class Trial:
                 self.place(members.popleft(), row)
         members.extendleft(reversed(refused))
 
-    def _independent_run(self, members: deque[Pod]) -> int:
-        """How many of the first members share a verdict that placing one changes only on its own node."""
-        first, cluster = members[0], self.cluster
-        profile, rules = self.profile(first), first.rules
-        default = profile.spec.default_spreading
-        if (
-            rules.anti_affinity
-            or rules.spreading
-            or rules.preferred_pods
-            or first.volumes
-            or profile.reservers(first)
-            or (
-                default
-                and any(each.when_unsatisfiable == "DoNotSchedule" for each in default.constraints or ())
-            )
-        ):
-            return 0
-        promised = View(cluster, first, cluster.nodes.present).promised
-        promised_terms = list(promised.repelling_terms()) if promised else []
-        matches = cluster.namespaces.matches
-        for count, member in enumerate(members):
-            if member.rules != rules or any(
-                cluster.pods.repelling.selecting(member.namespace, member.labels)
-            ):
-                return count
-            if any(matches(term.query, member.namespace, member.labels) for term in promised_terms):
-                return count
-        return len(members)
-
     def _place_many(self, shape: Shape, members: deque[Pod], count: int, verdict: Verdict) -> None:
-        """Use one verdict for up to `count` members, which is what makes a large gang quick.
+        """Use one verdict for up to `count` members.
 
         A strategy that packs fills the best nodes, and any other puts one member on each. The filters run
         again before a node gets another member.

@@ -54,7 +54,7 @@ class WaitingGang:
 
     def described(self, shortfall: Shortfall, members: int, now: float) -> None:
         """A new message is a write to every member, so a large or old gang gets one less often."""
-        pause = max(1.0, _SECONDS_A_MEMBER * members, (now - self.since) / 4)
+        pause = max(1.0, _SECONDS_A_MEMBER * members, (now - self.since) / 2)
         self.shortfall, self.describe_again = shortfall, now + min(pause, MAX_WAIT)
 
     def back_off(self, now: float) -> None:

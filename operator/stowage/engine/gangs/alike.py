@@ -1,0 +1,45 @@
+"""Tells when one verdict can serve many members, which is what makes a large gang quick."""
+
+from collections.abc import Collection
+
+from stowage.model.node import HOSTNAME
+from stowage.model.pod import Pod
+from stowage.plugins.profile import Profile
+from stowage.plugins.view import View
+from stowage.state.cluster import Cluster
+
+
+def sharing_a_verdict(cluster: Cluster, profile: Profile, members: Collection[Pod]) -> int:
+    """How many of the first members pass on the same nodes, where placing one changes only its own node.
+
+    The members have equal requests. Their labels may differ, as an Indexed Job's do, and so must not be told
+    apart by any anti-affinity term.
+    """
+    first = next(iter(members))
+    if not _affects_only_its_node(cluster, profile, first):
+        return 0
+    promised = View(cluster, first, cluster.nodes.present).promised
+    terms = [*first.rules.anti_affinity, *(promised.repelling_terms() if promised else ())]
+
+    def repelled_by(member: Pod) -> list[object]:
+        where = member.namespace, member.labels
+        placed = cluster.pods.repelling.selecting(*where)
+        return [*placed, *(cluster.namespaces.matches(term.query, *where) for term in terms)]
+
+    same = repelled_by(first)
+    for count, member in enumerate(members):
+        if member.rules != first.rules or repelled_by(member) != same:
+            return count
+    return len(members)
+
+
+def _affects_only_its_node(cluster: Cluster, profile: Profile, member: Pod) -> bool:
+    """Required affinity is allowed for: once a member is placed, more of them can only open nodes."""
+    rules, default = member.rules, profile.spec.default_spreading
+    if rules.spreading or rules.preferred_pods or member.volumes or profile.reservers(member):
+        return False
+    if default and any(each.when_unsatisfiable == "DoNotSchedule" for each in default.constraints or ()):
+        return False
+    return all(term.topology_key == HOSTNAME for term in rules.anti_affinity) and (
+        not rules.anti_affinity or cluster.domains.are_single_nodes(HOSTNAME)
+    )
