@@ -41,6 +41,8 @@ class GangHistory(History):
             )
         for _ in range(10):
             self.world.add_pod()
+        self.pass_barrier()  # The leader must know of the pods that were bound from the start.
+        self.world.change()
 
     def _pod(self, name):
         gang, rng = _GANG_OF.get(name), self._rng

@@ -16,6 +16,7 @@ from stowage.model.budgets import Budget
 from stowage.model.pod import Pod
 from stowage.model.topology import PodQuery
 from stowage.state.census import Match
+from stowage.state.changes import Change, Changed
 from stowage.state.cluster import Cluster
 
 _CHARGE_LASTS = 30.0
@@ -124,11 +125,17 @@ class Victims:
         row = self._cluster.nodes.rows.get(pod.node_name)
         if row is None:
             return
+        was_chosen = self.fate(row, pod) is Fate.CHOSEN
         present = set(map(identity, self._cluster.nodes.slots[row].pods.values()))
         noted = {**self._fates.pop(row, {}), identity(pod): fate}
         if kept := {who: each for who, each in noted.items() if each and who in present}:
             self._fates[row] = kept
         self._touch([row])
+        still_there = self._cluster.pods.placed.get(pod.key)
+        if was_chosen and still_there and self.fate(row, still_there) is Fate.STAYING:
+            # A gang's victims are on many nodes, and a pod nominated to any of them may have counted on this
+            # one.
+            self._cluster.feed.changed.publish(Changed(Change.POD_PLACED, labels=pod.labels))
         if pod.gang:
             self._cluster.feed.gang_changed.publish(pod.gang.id)
 
