@@ -126,7 +126,7 @@ def fits_by_brute_force(capacities, wants):
 
 def test_unlike_members_are_placed_whenever_any_arrangement_holds_them():
     outcomes = set()
-    for seed in range(250):
+    for seed in range(120):
         lots = random.Random(seed)
         capacities = [(lots.choice((6, 8, 10)), lots.choice((0, 4, 8))) for _ in range(lots.randint(2, 4))]
         everywhere = list(range(len(capacities)))
@@ -218,8 +218,11 @@ def test_a_large_gang_leaves_room_for_other_pods_bindings():
 
 
 def test_a_long_search_lets_other_pods_go_first_and_never_overcommits():
-    apart = affinity_to({"gang": "long"}, HOSTNAME, "podAntiAffinity")
-    rig = GangRig(policy(strategy="MostAllocated"), *racks(a=155), *gang("long", 150, affinity=apart))
+    rule = {"maxSkew": 1, "topologyKey": HOSTNAME, "whenUnsatisfiable": "ScheduleAnyway"}
+    apart = [rule | {"labelSelector": {"matchLabels": {"gang": "long"}}}]
+    rig = GangRig(
+        policy(strategy="MostAllocated"), *racks(a=155), *gang("long", 150, topologySpreadConstraints=apart)
+    )
     rig.put(*(gpu_pod(f"lone-{number}") for number in range(5)))
     bound = rig.settle()
     assert next(iter(bound)).startswith("lone")

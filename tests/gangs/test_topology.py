@@ -179,3 +179,13 @@ def test_each_job_of_a_gang_may_need_a_rack_of_its_own():
         **{f"small{n}": "c" for n in range(2)},
         **{f"large{n}": "a" for n in range(3)},
     }
+
+
+@pytest.mark.parametrize("strategy", ["MostAllocated", "LeastStranded"])
+def test_lone_pods_keep_out_of_whole_free_racks_while_gangs_want_them(strategy):
+    running = on_nodes(gang("running", 2, required=RACK), "m0", "m1")
+    rig = GangRig(policy(strategy=strategy), *racks(a=4, m=6, z=4), *running)
+    rig.put(*(gpu_pod(f"lone-{number}", 4) for number in range(8)))
+    assert rig.spread(rig.run()) == {"m": 8}
+    rig.put(gpu_pod("overflow"))
+    assert len(rig.run()) == 1

@@ -113,7 +113,8 @@ class GangHistory(History):
 
     def _check_victims(self, effect, assumed_before):
         pods, names = self._with_assumed(assumed_before), {victim.name for victim in effect.victims}
-        if effect.pod.gang is None and names.isdisjoint(_GANG_OF):
+        room_is_kept = self.leader.engine.cluster.gang_room.by_pod  # The plain check knows nothing of that.
+        if effect.pod.gang is None and names.isdisjoint(_GANG_OF) and not room_is_kept:
             super()._check_victims(effect, assumed_before)
             return
         self.seen["evictions for gangs" if effect.pod.gang else "evictions of gangs"] += 1

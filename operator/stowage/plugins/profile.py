@@ -21,6 +21,7 @@ from stowage.plugins.pod_topology_spread import PodTopologySpread
 from stowage.plugins.settings import resolve, weights_in_force
 from stowage.plugins.taint_toleration import TaintToleration
 from stowage.plugins.volumes.volume_binding import VolumeBinding
+from stowage.plugins.whole_racks import WholeRacks
 from stowage.state.cluster import Cluster
 
 
@@ -67,6 +68,7 @@ class Profile:
             *(each for each in self._filters if isinstance(each, VolumeBinding | DynamicResources)),
             NodePreferAvoidPods(cluster),
             strategy.replica_spread,
+            WholeRacks(cluster),
         ]
         self.scorers = [(each, self.weights[each.name]) for each in scorers if self.weights[each.name]]
         self.tie_breaker = strategy.tie_breaker if self.weights[strategy.resources.name] else None

@@ -35,10 +35,10 @@ def sharing_a_verdict(cluster: Cluster, profile: Profile, members: Collection[Po
 
 def _affects_only_its_node(cluster: Cluster, profile: Profile, member: Pod) -> bool:
     """Required affinity is allowed for: once a member is placed, more of them can only open nodes."""
-    rules, default = member.rules, profile.spec.default_spreading
+    rules = member.rules
     if rules.spreading or rules.preferred_pods or member.volumes or profile.reservers(member):
         return False
-    if default and any(each.when_unsatisfiable == "DoNotSchedule" for each in default.constraints or ()):
+    if profile.hard_default_spreading:
         return False
     return all(term.topology_key == HOSTNAME for term in rules.anti_affinity) and (
         not rules.anti_affinity or cluster.domains.are_single_nodes(HOSTNAME)

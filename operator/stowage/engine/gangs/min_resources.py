@@ -15,7 +15,7 @@ from stowage.engine.gangs.request import Request
 from stowage.engine.gangs.room import free_for
 from stowage.model.gangs import GangId
 from stowage.model.pod import Pod
-from stowage.model.quantity import Amounts, spell
+from stowage.model.quantity import Amounts, is_extended, spell
 from stowage.state.cluster import Cluster
 
 _ADMITTED_FOR = 300.0
@@ -54,7 +54,11 @@ class MinResources:
         usable = np.array([bool(slot.node and not slot.node.unschedulable) for slot in cluster.nodes.slots])
         lacks = []
         for name, amount in group.min_resources.items():
-            free = sum(np.maximum(free_for(cluster, sample, name)[usable], 0).tolist()) - owed[name]
+            by_node = free_for(cluster, sample, name)
+            if is_extended(name):  # On some nodes, DRA devices may stand for it.
+                counts = cluster.supply.counts(name)
+                by_node = np.minimum(by_node, (counts.allocatable - counts.requested).astype(np.int64))
+            free = sum(np.maximum(by_node[usable], 0).tolist()) - owed[name]
             if free < amount and not request.profile.fit.is_ignored(name):
                 lacks.append(f"{spell(name, amount)} {name} where {spell(name, max(free, 0))} is free")
         if not lacks:

@@ -22,7 +22,6 @@ from stowage.plugins.view import View
 from stowage.state.arrays import LIMIT, Floats, Ints, Mask
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
-from stowage.state.supply import is_device_class
 
 Freed = Callable[[str], Ints]
 """For a resource, how much more of it each node would have free once some of its pods were gone."""
@@ -143,10 +142,13 @@ class Room:
         return self._cluster.nodes.resource(resource).allocatable > 0
 
     def _with_devices(self, shape: Shape) -> Ints:
-        likely = shape.slots
-        for resource, amount in self._wants(shape).items() if shape.sample.claims else ():
-            if is_device_class(resource) and resource in self._cluster.devices.countable():
-                counts = self._cluster.supply.counts(resource)
+        likely, supply = shape.slots, self._cluster.supply
+        if not self._cluster.devices.may_need_devices(shape.sample):
+            return likely
+        countable = supply.countable()
+        for resource, amount in self._wants(shape).items():
+            if resource in countable:
+                counts = supply.counts(resource)
                 free = counts.allocatable if self._freed else counts.allocatable - counts.requested
                 likely = np.minimum(likely, np.maximum(free // amount, 0).astype(np.int64))
         return likely

@@ -19,7 +19,8 @@ NODE_CHANGES = Change.NODE | Change.NODE_ADDED
 def changes_that_may_help(request: Request) -> int:
     """Beside changes to nodes. Any pod may be kept off a node by the anti-affinity of one that is there."""
     kinds = Change.ROOM | Change.POD_LEFT | Change.NAMESPACE | Change.WORKLOAD
-    if any(member.rules.affinity or member.rules.spreading for member in request.members):
+    spreads = request.profile.hard_default_spreading
+    if spreads or any(member.rules.affinity or member.rules.spreading for member in request.members):
         kinds |= Change.POD_PLACED
     if any(
         member.volumes or request.profiles[member.scheduler_name].reservers(member)
@@ -40,15 +41,20 @@ def enough_free(cluster: Cluster, request: Request, room: Room) -> Hint:
     wanted = len(shape) - (room.size - request.needed)
     requests = tuple(each for each in shape.requests.items() if room.is_exact(each[0]))
     topology = request.topology if shape.confined else Topology()
-    key = "most members in a domain", requests, sample.priority, topology
+    # What is promised to the gang's own members is free for it, and is not told apart from other promises.
+    promised = any(
+        each.key in kept.by_pod
+        for kept in (cluster.gang_room, cluster.nominations)
+        for each in request.members
+    )
+    key = "most members in a domain", requests, None if promised else sample.priority, topology
 
     def hint(changes: Changes) -> bool:
         if key not in changes.memo:
             slots = cluster.nodes.present * (LIMIT // len(cluster.nodes))
             for name, amount in requests:
-                slots = np.minimum(
-                    slots, np.maximum(free_for(cluster, sample, name), 0) // min(amount, LIMIT)
-                )
+                free = cluster.nodes.resource(name).free if promised else free_for(cluster, sample, name)
+                slots = np.minimum(slots, np.maximum(free, 0) // min(amount, LIMIT))
             changes.memo[key] = np.bincount(required_domains(cluster, topology, []), slots)[1:].max(initial=0)
         return cast(float, changes.memo[key]) >= wanted
 
