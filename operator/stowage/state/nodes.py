@@ -94,6 +94,8 @@ class Nodes:
         self._resources: dict[str, Resource] = {}
         self._columns: dict[Hashable, tuple[Interned[Any], Callable[[Node], Any]]] = {}
         self._memos: WeakSet[Any] = WeakSet()
+        self._memos_are_empty = True
+        """Spares clearing them all again for each node of a list."""
         self._grow()
 
     def __len__(self) -> int:
@@ -152,7 +154,13 @@ class Nodes:
 
     def memo(self, compute: F) -> F:
         """Cache a function of the nodes' traits and allocatable. Its results must not be written to."""
-        cached = lru_cache(256)(compute)
+
+        def fill(*args: Any, **options: Any) -> Any:
+            result = compute(*args, **options)
+            self._memos_are_empty = False
+            return result
+
+        cached = lru_cache(256)(fill)
         self._memos.add(cached)
         return cast(F, cached)
 
@@ -229,8 +237,10 @@ class Nodes:
         self.forget_memos()
 
     def forget_memos(self) -> None:
-        for memo in self._memos:
-            memo.cache_clear()
+        if not self._memos_are_empty:
+            self._memos_are_empty = True
+            for memo in self._memos:
+                memo.cache_clear()
 
 
 def _recount(names: Counter[str], old: Mapping[str, object], new: Mapping[str, object]) -> None:
