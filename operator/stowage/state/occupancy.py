@@ -29,7 +29,7 @@ class Occupancy:
         self._overhead: Tallies[str] = Tallies()
         self._protected, self._ownerless = Tally(), Tally()
         self._strict_budgets: dict[str, Match] = {}
-        self.terminating_terms = CarriedTerms(namespaces)
+        self.terminating_terms = CarriedTerms(namespaces, feed, nodes.work)
         """The preferred pod affinity and anti-affinity of terminating pods."""
         self.changes = 0
         """Rises with every change to the placed pods, and to the budgets that protect them."""
