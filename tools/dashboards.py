@@ -196,6 +196,19 @@ def errors():
         },
     )
     yield graph(
+        "Held nodes",
+        "Nodes that have Stowage's taint, which keeps other schedulers off them.",
+        {"{{purpose}}": gauge("stowage_held_nodes", by="purpose")},
+    )
+    yield graph(
+        "Giving way to other schedulers",
+        "Pods that let another scheduler's go first, by what became of their room, and writes of the taint.",
+        {
+            "room: {{result}}": increase("stowage_gave_way_total", by="result"),
+            "taint: {{result}}": increase("stowage_hold_writes_total", by="result"),
+        },
+    )
+    yield graph(
         "Events",
         "Events wait behind bindings. A dropped Event changes no placement.",
         {

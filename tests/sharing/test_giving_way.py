@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from e2e.differential import dra
 from e2e.differential.generate import HOST, REQUIRED
 from stowage.engine.sharing.giving_way import PATIENCE
 from testbed import node, pod, policy
@@ -45,6 +46,15 @@ IN_THE_WAY = {
     "one that its scheduler has not tried yet": [rival(cpu=3, tried=False)],
     "several, though any one would fit too": [rival(f"r{n}") for n in range(3)],
     "several unlike ones": [rival(f"r{n}", f"{900 + n}m") for n in range(3)],
+    "one among many that select other nodes": [
+        *(rival(f"r{n}", 3, nodeSelector={"pool": f"p{n}"}) for n in range(50)),
+        rival(cpu=3),
+    ],
+    "one whose GPU a device class supplies": [
+        dra.device_class(extendedResourceName="nvidia.com/gpu"),
+        dra.resource_slice("a", 1),
+        rival(cpu=3, resources={"nvidia.com/gpu": 1}),
+    ],
     "one that must keep away from our pod": [rival(cpu="1m", affinity=APART)],
     "one that wants the same host port": [with_port(rival(cpu="1m"))],
 }

@@ -1395,7 +1395,7 @@ data:
             "type": "prometheus",
             "uid": "$datasource"
           },
-          "description": "Events wait behind bindings. A dropped Event changes no placement.",
+          "description": "Nodes that have Stowage's taint, which keeps other schedulers off them.",
           "fieldConfig": {
             "defaults": {
               "custom": {
@@ -1416,6 +1416,129 @@ data:
             "y": 49
           },
           "id": 26,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (purpose) (stowage_held_nodes{job=\"stowage\"})",
+              "instant": false,
+              "legendFormat": "{{purpose}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "Held nodes",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "Pods that let another scheduler's go first, by what became of their room, and writes of the taint.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 57
+          },
+          "id": 27,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "sum by (result) (increase(stowage_gave_way_total{job=\"stowage\"}[$__rate_interval]))",
+              "instant": false,
+              "legendFormat": "room: {{result}}",
+              "range": true,
+              "refId": "A"
+            },
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "sum by (result) (increase(stowage_hold_writes_total{job=\"stowage\"}[$__rate_interval]))",
+              "instant": false,
+              "legendFormat": "taint: {{result}}",
+              "range": true,
+              "refId": "B"
+            }
+          ],
+          "title": "Giving way to other schedulers",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "Events wait behind bindings. A dropped Event changes no placement.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 57
+          },
+          "id": 28,
           "options": {
             "legend": {
               "calcs": [],
@@ -1463,9 +1586,9 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 57
+            "y": 65
           },
-          "id": 27,
+          "id": 29,
           "panels": [],
           "title": "Replicas",
           "type": "row"
@@ -1493,9 +1616,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 0,
-            "y": 58
+            "y": 66
           },
-          "id": 28,
+          "id": 30,
           "options": {
             "alignValue": "left",
             "legend": {
@@ -1554,9 +1677,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 8,
-            "y": 58
+            "y": 66
           },
-          "id": 29,
+          "id": 31,
           "options": {
             "legend": {
               "calcs": [],
@@ -1610,9 +1733,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 16,
-            "y": 58
+            "y": 66
           },
-          "id": 30,
+          "id": 32,
           "options": {
             "legend": {
               "calcs": [],

@@ -85,7 +85,7 @@ class GivingWay:
     def _crowd_out(self, groups: list[RivalGroup], pod: Pod, row: int) -> bool:
         """The node may get any one of the rivals, or its share of them all."""
         largest: Counter[str] = Counter()
-        share: dict[str, float] = dict.fromkeys(pod.demand.requests, 0)
+        share: dict[str, float] = dict.fromkeys(self._rivals.requests_of(pod), 0)
         for group in groups:
             rival, expected = group.example, self._rivals.expected_on(group, row, self._tasks.now)
             if self._exclude_each_other(pod, rival):

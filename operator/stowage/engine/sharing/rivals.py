@@ -7,7 +7,6 @@ another scheduler's costs each of our decisions a few array operations.
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from stowage.engine.effort import in_one_turn
 from stowage.engine.policies import Policies
 from stowage.model.holds import Purpose
 from stowage.model.pod import Pod
+from stowage.model.quantity import Amounts
 from stowage.model.rules import Rules
 from stowage.model.taints import tolerated
 from stowage.state.arrays import Floats, Mask
@@ -22,16 +22,18 @@ from stowage.state.cluster import Cluster
 
 _IGNORED_FOR = 300.0
 """Seconds for which a group is ignored after its scheduler has left room for it unused."""
-_MAX_RESOURCES = 32
-"""Of one rival. Each takes a column, which every decision of ours reads."""
 _PLACES_LAST = 0.1
 """Seconds for which a count of the places that a group has in the whole cluster is used."""
+_MOST_RESOURCES = 32
+"""Each resource that a rival names costs all of our decisions a little. A pod with more is ignored."""
+_MOST_RULES_READ = 64
+"""For how many groups one question may work out the nodes that their rules allow. The rest are left out."""
 
 
 class RivalGroup:
     """Waiting pods of one other scheduler that differ in nothing that bears on where they fit."""
 
-    __slots__ = ("departures", "example", "index", "is_tried", "passes_holds", "places", "pods")
+    __slots__ = ("allowed", "departures", "example", "index", "is_tried", "passes_holds", "places", "pods")
 
     def __init__(self, example: Pod, index: int) -> None:
         self.example, self.index = example, index
@@ -43,6 +45,8 @@ class RivalGroup:
         self.passes_holds = tolerated(Purpose.WAITING_POD.taint, example.rules.tolerations)
         self.places = 0, -math.inf
         """How many of its pods the cluster has room for, and when that was counted."""
+        self.allowed: tuple[Mask, object] | None = None
+        """The nodes that its selectors and tolerations allow, and for which state of the nodes."""
 
 
 def _group_key(pod: Pod) -> Hashable:
@@ -63,6 +67,8 @@ class Rivals:
         self._heeded_from: Floats = np.zeros(0)
         """By index, the time from which the group counts."""
         self._allowed = cluster.nodes.memo(self._find_allowed)
+        self._state_of_nodes = cluster.nodes.memo(object)
+        """Gives another object whenever a node's labels or taints may have changed."""
         self.version = 0
         """Goes up whenever `waiting_for` may have changed."""
         cluster.feed.pending_changed.react(self._pending_changed)
@@ -87,7 +93,7 @@ class Rivals:
 
     def expected_on(self, group: RivalGroup, row: int, now: float) -> float:
         """How many of the group's pods the node gets if they spread over all the room that they have."""
-        slot, requests = self._nodes.slots[row], group.example.demand.requests
+        slot, requests = self._nodes.slots[row], self.requests_of(group.example)
         here = min(slot.free(resource) // amount for resource, amount in requests.items())
         if now > group.places[1] + _PLACES_LAST:
             places = [self._nodes.resource(name).free // float(amount) for name, amount in requests.items()]
@@ -95,10 +101,19 @@ class Rivals:
             group.places = int(usable.clip(0).sum()), now
         return here * min(len(group.pods) / max(group.places[0], here, 1), 1)
 
+    def requests_of(self, pod: Pod) -> Amounts:
+        """What any pod needs of a node's allocatable. A DeviceClass may supply its other resources."""
+        requests, backed = pod.demand.requests, self._cluster.devices.backed_resources(pod)
+        return (
+            {name: amount for name, amount in requests.items() if name not in backed} if backed else requests
+        )
+
     def hosts(self, pod: Pod) -> Mask:
         """The nodes that any pod's selectors and tolerations allow, and that are large enough for it."""
         rows = self._allowed(pod.rules).copy()
-        for resource, amount in islice(pod.demand.requests.items(), _MAX_RESOURCES):
+        for resource, amount in self.requests_of(pod).items():
+            if not self._nodes.offers(resource):
+                return np.zeros_like(rows)
             rows &= self._nodes.resource(resource).allocatable >= float(amount)
         return rows
 
@@ -114,10 +129,17 @@ class Rivals:
     def _within(self, row: int, room: dict[str, int], now: float) -> Iterator[RivalGroup]:
         within = self._heeded_from <= now
         for resource, requests in self._requests.items():
-            within &= requests <= max(room[resource], 0)
+            if resource not in self._cluster.devices.class_of_resource:
+                within &= requests <= max(room[resource], 0)
+        state, read = self._state_of_nodes(), 0
         for index in within.nonzero()[0].tolist():
             group = self._by_index[index]
-            if self._allowed(group.example.rules)[row]:
+            if group.allowed is None or group.allowed[1] is not state:
+                read += 1
+                if read > _MOST_RULES_READ:
+                    continue
+                group.allowed = self._allowed(group.example.rules), state
+            if group.allowed[0][row]:
                 yield group
 
     def _find_allowed(self, rules: Rules) -> Mask:
@@ -133,7 +155,7 @@ class Rivals:
 
     def _is_rival(self, pod: Pod) -> bool:
         """A DaemonSet's pod is none, because its room is kept for it in any case."""
-        if len(pod.demand.requests) > _MAX_RESOURCES:
+        if len(pod.demand.requests) > _MOST_RESOURCES:
             return False
         return not (self._policies.serves(pod.scheduler_name) or pod.gates or pod.stays_with_node)
 

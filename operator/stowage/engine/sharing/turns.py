@@ -164,10 +164,12 @@ class Turns:
 
         hosts = self._rivals.hosts(pod) > self._cluster.matching.named(tuple(self._held))
         rows = hosts.nonzero()[0]
+        if not len(rows):
+            return ""
         # Of a large cluster, weigh the nodes that are nearest to having the room.
         nearness = [
             self._nodes.resource(name).free[rows] / float(it)
-            for name, it in islice(pod.demand.requests.items(), _MOST_WEIGHED)
+            for name, it in self._rivals.requests_of(pod).items()
         ]
         weighed: list[int] = rows[(-np.min(nearness, axis=0)).argsort(kind="stable")[:_MOST_WEIGHED]].tolist()
         if (lost_row := self._nodes.rows.get(lost_on)) is not None and hosts[lost_row]:
