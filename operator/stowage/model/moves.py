@@ -31,6 +31,25 @@ class MoveMark(Value, frozen=True):
     deployment: Owner | None
     """`None` if the pod is not detached, as after the Deployment was deleted and its dependents orphaned."""
 
+    @property
+    def has_lost_its_replica_set(self) -> bool:
+        """Then the pod would have been deleted had we not detached it, and that is how its move is undone."""
+        return self.deployment is not None and self.replica_set is None
+
+    def undoing(self) -> dict[str, object]:
+        """The strategic merge patch of the pod's metadata that takes the mark off.
+
+        The ReplicaSet then has a pod too many. It deletes first one that is pending or not Ready
+        (`ActivePodsWithRanks`, pkg/controller/controller_utils.go).
+        """
+        patch: dict[str, object] = {"annotations": dict.fromkeys([MOVING_TO, MOVING_SINCE])}
+        if self.replica_set and self.deployment:
+            patch["ownerReferences"] = [
+                {"uid": self.replica_set.uid, "controller": True},
+                {"uid": self.deployment.uid, "$patch": "delete"},
+            ]
+        return patch
+
 
 def mark_of(meta: Metadata, annotations: MoveAnnotations | None) -> MoveMark | None:
     if annotations is None or annotations.moving_to is None:

@@ -61,7 +61,7 @@ class Agenda:
     def due(self) -> list[Drain]:
         """The drains that were in every plan for `consolidateAfter`, up to and including this one."""
         since = self._made_at - self._context.settings(self.policy).seconds_before_emptying
-        return [drain for node, drain in self.drains.items() if self.worth_since[node] <= since]
+        return [drain for node, drain in self.drains.items() if self.worth_since.get(node, math.inf) <= since]
 
     def needs_plan(self, *, is_moving: bool) -> bool:
         settings, took = self._context.settings(self.policy), self._ended_at - self._made_at
@@ -105,7 +105,8 @@ class Agenda:
         self.plan, self.drains = plan, {drain.node: drain for drain in plan.drains}
         self._made_at, self._ended_at = began, self._context.tasks.now
         self._is_outdated = self._is_followed = False
-        watched = self.drains if settings.enabled else ()
+        begun = self.worth_since.keys() & self._context.cluster.held.emptying
+        watched = (*self.drains, *begun) if settings.enabled else ()
         self.worth_since = {node: self.worth_since.get(node, began) for node in watched}
 
     def _find(self, goes_on: Callable[[], bool], among: Container[str] | None = None) -> Steps[Plan | None]:

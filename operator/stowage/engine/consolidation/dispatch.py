@@ -19,6 +19,7 @@ _SLOW_MOVE = 30.0
 """Seconds after which a running move keeps us from beginning other nodes of its workload. They would only be
 held in vain, and use up the limit on nodes."""
 _RETRY_PAUSE = 5.0
+_LONGEST_TEST_PAUSE = 60
 _NO_RIGHTS = "Stowage may not evict and detach pods. Install manifests/consolidation, or its Helm value"
 _NO_HOLDS = "Stowage may not taint nodes, so it cannot keep other schedulers off a node that it empties"
 
@@ -27,17 +28,19 @@ class Dispatch:
     def __init__(self, context: Context, agenda: Agenda, run: Callable[[NodeDrain], None]) -> None:
         """`run` takes each drain that is to begin."""
         self._context, self._agenda, self._run = context, agenda, run
-        self._rights_tested_at: float | None = -math.inf
-        """`None` while we take it that we have them."""
+        self._refusals: int | None = 0
+        """How often in a row we have been found to lack the rights. `None` once we are known to have them."""
+        self._next_test = -math.inf
         self._postponed: dict[str, float] = {}
 
     def lacks_rights(self) -> None:
-        self._rights_tested_at = self._context.tasks.now
+        self._refusals = (self._refusals or 0) + 1
+        self._next_test = self._context.tasks.now + min(self._refusals, _LONGEST_TEST_PAUSE)
 
     def missing_right(self) -> str:
         if not self._context.holds.permitted:
             return _NO_HOLDS
-        return "" if self._rights_tested_at in (None, -math.inf) else _NO_RIGHTS
+        return _NO_RIGHTS if self._refusals else ""
 
     def begin_what_is_due(self, moment: datetime) -> Task:
         context, agenda = self._context, self._agenda
@@ -71,11 +74,13 @@ class Dispatch:
 
     def _has_rights(self, drain: Drain) -> Steps[bool]:
         """Ask with a dry run, so that no node is held for moves that we may not make."""
-        tested_at = self._rights_tested_at
-        if tested_at is not None and self._context.tasks.now >= tested_at + 2 * _RETRY_PAUSE:
+        if self._refusals is not None and self._context.tasks.now >= self._next_test:
             reply = yield from send(requests.evict(drain.moves[0].pod, dry_run=True))
-            self._rights_tested_at = self._context.tasks.now if reply.forbidden else None
-        return self._rights_tested_at is None
+            if reply.forbidden:
+                self.lacks_rights()
+            else:
+                self._refusals = None
+        return self._refusals is None
 
     def _begin(self, drain: Drain, most: int) -> Task:
         context, agenda = self._context, self._agenda

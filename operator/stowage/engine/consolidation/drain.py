@@ -182,7 +182,8 @@ class NodeDrain:
         self.review()
         node = context.cluster.nodes.get(self.node)
         if self.stopped or node is None:
-            if self.stopped and self.stopped.cause is not Cause.NO_RIGHT and self.saving is not None:
+            is_still_wanted = context.settings(self.policy).moves_pods and self.saving is not None
+            if is_still_wanted and self.stopped and self.stopped.cause is not Cause.NO_RIGHT:
                 context.rests.sources.add(self.node, rests.AFTER_GIVING_UP_A_NODE, str(self.stopped))
             yield from self._note("EmptyingStopped", f"The node stays in use, because {self.stopped}")
         elif any(self._strangers()):

@@ -197,9 +197,9 @@ class Relocation:
         pause = 0.5
         while self._mark and (pod := self._old_pod()):
             mark = pod.move or self._mark
-            # With its ReplicaSet gone, the pod would have been deleted had we not detached it.
-            is_surplus = pod.move and mark.deployment and not mark.replica_set
-            reply: Reply = yield requests.evict(pod) if is_surplus else requests.attach(pod, mark)
+            reply: Reply = (
+                yield requests.evict(pod) if mark.has_lost_its_replica_set else requests.attach(pod, mark)
+            )
             if reply.ok or reply.status == 404 or (reply.status == 422 and not pod.move):
                 yield from self._soon(self._is_unmarked, even_if_stopped=True)
                 break

@@ -17,15 +17,7 @@ def detach(pod: Pod, target: str, replica_set: Owner, deployment: Owner) -> Writ
 
 
 def attach(pod: Pod, mark: MoveMark) -> Write:
-    """Undo `detach`. The ReplicaSet then has a pod too many, and deletes first one that is not Ready."""
-    annotations = dict.fromkeys([MOVING_TO, MOVING_SINCE])
-    if not (mark.replica_set and mark.deployment):
-        return _patch(pod, annotations=annotations)
-    owners = [
-        {"uid": mark.replica_set.uid, "controller": True},
-        {"uid": mark.deployment.uid, "$patch": "delete"},
-    ]
-    return _patch(pod, annotations=annotations, ownerReferences=owners)
+    return _patch(pod, **mark.undoing())
 
 
 def _patch(pod: Pod, **metadata: object) -> Write:

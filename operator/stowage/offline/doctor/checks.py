@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal, NamedTuple
 
 from stowage.kube.reader import ApiError, Reader, Right
@@ -11,6 +12,7 @@ from stowage.model.kinds import KINDS
 from stowage.model.policy import GROUP, PLURAL
 from stowage.offline.doctor.dependents import Dependents
 from stowage.offline.doctor.inventory import Inventory
+from stowage.offline.doctor.moves import check_moves
 from stowage.offline.doctor.objects import NODES, POLICIES, Item
 
 NAMESPACE, NAME = "stowage-system", "stowage"
@@ -73,6 +75,9 @@ def run_checks(
         "server": lambda: _server(version),
         **installation,
         "holds": lambda: _holds(reader, inventory),
+        "moves": lambda: check_moves(
+            inventory, lambda: _leader(reader)[0] == "ok", partial(_allowed, reader)
+        ),
         "inventory": lambda: _complete(inventory),
         "names": lambda: _names(inventory, dependents),
     }

@@ -32,6 +32,7 @@ class Handback:
         self._workloads = [workload for each in ours for workload in each.workloads]
         self._pending = [pod for each in ours for pod in each.pending]
         self._held_nodes = inventory.held_nodes
+        self._moving_pods = inventory.moving_pods
         self._by_uid = {workload.metadata.uid: workload for workload in inventory.workloads}
         self._at_work = {
             owner.uid for pod in inventory.pods if pod.spec.node_name and (owner := pod.metadata.controller)
@@ -39,6 +40,7 @@ class Handback:
 
     def script(self) -> list[str]:
         steps = {
+            "Undo the moves under way. Each ReplicaSet then deletes its extra pod.": self._undo_moves(),
             "Take Stowage's taint off the nodes that it holds.": self._untaint(),
             "Stop sending namespaces' new pods to Stowage.": self._opt_out(),
             "Change the templates. This starts a rollout. Change their source too.": self._templates(),
@@ -50,6 +52,15 @@ class Handback:
             if commands := list(step):
                 lines += [_comment(title), *commands]
         return lines
+
+    def _undo_moves(self) -> Iterator[str]:
+        for pod in self._moving_pods:
+            assert pod.move
+            if pod.move.has_lost_its_replica_set:
+                yield self._command("delete", pod, "--ignore-not-found", "--wait=false")
+            else:
+                patch = json.dumps({"metadata": pod.move.undoing()}, separators=(",", ":"))
+                yield self._command("patch", pod, "--type=strategic", "-p", patch)
 
     def _untaint(self) -> Iterator[str]:
         for node in self._held_nodes:

@@ -30,6 +30,10 @@ class Inventory:
         return [node for node in self.nodes if node.hold]
 
     @property
+    def moving_pods(self) -> list[Item]:
+        return [pod for pod in self.pods if pod.move and not pod.over]
+
+    @property
     def gaps(self) -> list[ApiError]:
         return [error for kind, error in self.failures.items() if kind is not POLICIES or self.has_crd]
 

@@ -2,6 +2,7 @@
 
 from stowage.model.holds import HOLD_KEY, NodeTaint
 from stowage.model.meta import Kind, Metadata, Object, Record, Wire
+from stowage.model.moves import MoveAnnotations, MoveMark, mark_of
 from stowage.model.policy import API_VERSION, CLUSTER_SCHEDULER, KIND, PLURAL
 from stowage.offline import workloads
 
@@ -25,8 +26,17 @@ class Status(Wire, frozen=True):
         return next((condition for condition in self.conditions if condition.type == kind), Condition())
 
 
+class Consolidation(Wire, frozen=True):
+    enabled: bool = False
+    dry_run: bool = False
+
+    @property
+    def moves_pods(self) -> bool:
+        return self.enabled and not self.dry_run
+
+
 class Spec(Wire, frozen=True):
-    """Of a node, of a pod, or of anything that holds the template of a pod."""
+    """Of a node, of a policy, of a pod, or of anything that holds the template of a pod."""
 
     scheduler_name: str = CLUSTER_SCHEDULER
     node_name: str = ""
@@ -35,6 +45,7 @@ class Spec(Wire, frozen=True):
     template: "Template | None" = None
     job_template: "Template | None" = None
     taints: tuple[NodeTaint, ...] = ()
+    consolidation: Consolidation = Consolidation()
 
     @property
     def scheduler(self) -> str:
@@ -46,14 +57,19 @@ class Template(Wire, frozen=True):
     spec: Spec = Spec()
 
 
+class _Metadata(Metadata, frozen=True):
+    annotations: MoveAnnotations | None = None
+
+
 class _Object(Object, frozen=True):
+    metadata: _Metadata
     spec: Spec = Spec()
     status: Status = Status()
 
 
 class Item(Record, frozen=True):
     kind: str
-    metadata: Metadata
+    metadata: _Metadata
     spec: Spec
     status: Status
 
@@ -65,6 +81,10 @@ class Item(Record, frozen=True):
     def hold(self) -> NodeTaint | None:
         """Stowage's taint, if this is a node that has it."""
         return next((taint for taint in self.spec.taints if taint.key == HOLD_KEY), None)
+
+    @property
+    def move(self) -> MoveMark | None:
+        return mark_of(self.metadata, self.metadata.annotations)
 
     @property
     def over(self) -> bool:
