@@ -130,6 +130,13 @@ def faults():
         "Stowage and another scheduler gave away the same room on a node.",
     )
     yield alert(
+        "StowageMoveStuck",
+        "warning",
+        "10m",
+        f"{gauge('stowage_stuck_moves')} > 0",
+        "Stowage can neither finish nor undo the move of a pod, so an extra pod keeps running.",
+    )
+    yield alert(
         "StowageDevicesContested",
         "warning",
         "5m",

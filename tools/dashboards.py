@@ -291,6 +291,44 @@ def nodes():
     ).no_value("No node offers any")
 
 
+def consolidation():
+    yield graph(
+        "What could still be freed",
+        "For an hour, by moving the policy's pods. It is worked out while consolidation is off too.",
+        {"{{policy}}": gauge("stowage_freeable_hourly_cost", POLICY, by="policy")},
+    )
+    yield graph(
+        "What keeps nodes in use",
+        "What those nodes cost for an hour, by reason. The policy's status names the objects.",
+        {"{{policy}}: {{reason}}": gauge("stowage_blocked_hourly_cost", POLICY, by="policy, reason")},
+    ).no_value("None")
+    yield graph(
+        "Freed cost",
+        "What removing the nodes that were emptied in each interval saves for an hour.",
+        {"freed": increase("stowage_freed_hourly_cost_total")},
+    )
+    yield graph(
+        "Moves",
+        "Those that ended in each interval, by result, and those that have not.",
+        {
+            "{{result}}": increase("stowage_moves_total", by="result"),
+            "under way": gauge("stowage_moves_under_way"),
+            "stuck": gauge("stowage_stuck_moves"),
+        },
+        width=12,
+    )
+    yield graph(
+        "Nodes to give back",
+        "An emptied node saves nothing until an autoscaler removes it.",
+        {
+            "freeable: {{policy}}": gauge("stowage_freeable_nodes", POLICY, by="policy"),
+            "{{purpose}}": gauge("stowage_held_nodes", 'purpose=~"emptying|emptied"', by="purpose"),
+            "newly emptied": increase("stowage_emptied_nodes_total"),
+        },
+        width=12,
+    )
+
+
 def preemption():
     yield graph(
         "Preemptions",
@@ -378,7 +416,13 @@ def files():
         "Errors": errors(),
         "Replicas": replicas(),
     }
-    placement = {"Strategy": strategy(), "Nodes": nodes(), "Preemption": preemption(), "Scores": scores()}
+    placement = {
+        "Strategy": strategy(),
+        "Nodes": nodes(),
+        "Consolidation": consolidation(),
+        "Preemption": preemption(),
+        "Scores": scores(),
+    }
     resource = variable("resource", select("stowage_resource_allocatable"), default="cpu")
     plugin = variable("plugin", select(f"{SCORE}_count", POLICY))
     boards = dashboard("Health", health), dashboard("Placement", placement, resource, plugin)

@@ -94,6 +94,12 @@ STORIES = [
         {4: {}, 6: {"StowageNodeOverfilled": {}}, 25: {}},
     ),
     (
+        "a slow move",
+        {series("stowage_moves_under_way"): "1x40", series("stowage_stuck_moves"): "0x40"},
+        {40: {}},
+    ),
+    ("a stuck move", {series("stowage_stuck_moves"): "1x40"}, {9: {}, 10: {"StowageMoveStuck": {}}}),
+    (
         "a device given twice",
         {series("stowage_devices_contested"): "1x40"},
         {4: {}, 5: {"StowageDevicesContested": {}}},

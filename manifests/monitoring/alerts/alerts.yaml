@@ -123,6 +123,14 @@ spec:
       annotations:
         summary: Stowage and another scheduler gave away the same room on a node.
         runbook: docs/monitoring.md#stowagenodeoverfilled
+    - alert: StowageMoveStuck
+      expr: max(stowage_stuck_moves{job="stowage"}) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: Stowage can neither finish nor undo the move of a pod, so an extra pod keeps running.
+        runbook: docs/monitoring.md#stowagemovestuck
     - alert: StowageDevicesContested
       expr: max(stowage_devices_contested{job="stowage"}) > 0
       for: 5m

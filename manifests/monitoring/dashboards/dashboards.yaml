@@ -2457,6 +2457,344 @@ data:
           },
           "id": 12,
           "panels": [],
+          "title": "Consolidation",
+          "type": "row"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "For an hour, by moving the policy's pods. It is worked out while consolidation is off too.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 33
+          },
+          "id": 13,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (policy) (stowage_freeable_hourly_cost{job=\"stowage\", policy=~\"$policy\"})",
+              "instant": false,
+              "legendFormat": "{{policy}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "What could still be freed",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "What those nodes cost for an hour, by reason. The policy's status names the objects.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "noValue": "None",
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 33
+          },
+          "id": 14,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (policy, reason) (stowage_blocked_hourly_cost{job=\"stowage\", policy=~\"$policy\"})",
+              "instant": false,
+              "legendFormat": "{{policy}}: {{reason}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "What keeps nodes in use",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "What removing the nodes that were emptied in each interval saves for an hour.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 33
+          },
+          "id": 15,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "sum(increase(stowage_freed_hourly_cost_total{job=\"stowage\"}[$__rate_interval]))",
+              "instant": false,
+              "legendFormat": "freed",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "Freed cost",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "Those that ended in each interval, by result, and those that have not.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 12,
+            "x": 0,
+            "y": 41
+          },
+          "id": 16,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "sum by (result) (increase(stowage_moves_total{job=\"stowage\"}[$__rate_interval]))",
+              "instant": false,
+              "legendFormat": "{{result}}",
+              "range": true,
+              "refId": "A"
+            },
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max(stowage_moves_under_way{job=\"stowage\"})",
+              "instant": false,
+              "legendFormat": "under way",
+              "range": true,
+              "refId": "B"
+            },
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max(stowage_stuck_moves{job=\"stowage\"})",
+              "instant": false,
+              "legendFormat": "stuck",
+              "range": true,
+              "refId": "C"
+            }
+          ],
+          "title": "Moves",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "$datasource"
+          },
+          "description": "An emptied node saves nothing until an autoscaler removes it.",
+          "fieldConfig": {
+            "defaults": {
+              "custom": {
+                "fillOpacity": 5,
+                "stacking": {
+                  "mode": "none"
+                }
+              },
+              "min": 0,
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 12,
+            "x": 12,
+            "y": 41
+          },
+          "id": 17,
+          "options": {
+            "legend": {
+              "calcs": [],
+              "displayMode": "list",
+              "placement": "bottom",
+              "showLegend": true
+            },
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          },
+          "repeatDirection": "h",
+          "targets": [
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (policy) (stowage_freeable_nodes{job=\"stowage\", policy=~\"$policy\"})",
+              "instant": false,
+              "legendFormat": "freeable: {{policy}}",
+              "range": true,
+              "refId": "A"
+            },
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "max by (purpose) (stowage_held_nodes{job=\"stowage\", purpose=~\"emptying|emptied\"})",
+              "instant": false,
+              "legendFormat": "{{purpose}}",
+              "range": true,
+              "refId": "B"
+            },
+            {
+              "datasource": {
+                "type": "prometheus",
+                "uid": "$datasource"
+              },
+              "expr": "sum(increase(stowage_emptied_nodes_total{job=\"stowage\"}[$__rate_interval]))",
+              "instant": false,
+              "legendFormat": "newly emptied",
+              "range": true,
+              "refId": "C"
+            }
+          ],
+          "title": "Nodes to give back",
+          "transparent": false,
+          "type": "timeseries"
+        },
+        {
+          "collapsed": false,
+          "gridPos": {
+            "h": 1,
+            "w": 24,
+            "x": 0,
+            "y": 49
+          },
+          "id": 18,
+          "panels": [],
           "title": "Preemption",
           "type": "row"
         },
@@ -2483,9 +2821,9 @@ data:
             "h": 8,
             "w": 12,
             "x": 0,
-            "y": 33
+            "y": 50
           },
-          "id": 13,
+          "id": 19,
           "options": {
             "legend": {
               "calcs": [],
@@ -2561,9 +2899,9 @@ data:
             "h": 8,
             "w": 12,
             "x": 12,
-            "y": 33
+            "y": 50
           },
-          "id": 14,
+          "id": 20,
           "options": {
             "legend": {
               "calcs": [],
@@ -2600,9 +2938,9 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 41
+            "y": 58
           },
-          "id": 15,
+          "id": 21,
           "panels": [],
           "title": "Scores",
           "type": "row"
@@ -2631,9 +2969,9 @@ data:
             "h": 8,
             "w": 24,
             "x": 0,
-            "y": 42
+            "y": 59
           },
-          "id": 16,
+          "id": 22,
           "options": {
             "legend": {
               "calcs": [],
@@ -2680,9 +3018,9 @@ data:
             "h": 8,
             "w": 8,
             "x": 0,
-            "y": 50
+            "y": 67
           },
-          "id": 17,
+          "id": 23,
           "maxDataPoints": 120,
           "maxPerRow": 3,
           "options": {
