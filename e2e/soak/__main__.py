@@ -15,6 +15,7 @@ from e2e.sharing.contention import held
 from e2e.soak import faults
 from e2e.soak.audit import Audit, left_waiting
 from e2e.soak.churn import Churn, make_nodes
+from e2e.soak.moves import Arrivals, MovesAudit
 from testbed import ApiError, ControlPlane, pod, wait_for
 
 _KEEP_HISTORY = "--etcd-compaction-interval=0"
@@ -56,9 +57,8 @@ def _still_held(api):
     return held(api)
 
 
-def _replay(snapshot, nodes, since):
+def _replay(snapshot, audit, since):
     """With no watch cache, an API server reads every version of every pod back from etcd."""
-    audit = Audit(nodes)
     with ControlPlane(snapshot=snapshot, flags=[_KEEP_HISTORY, "--watch-cache=false"]) as cluster:
         cluster.api.create(pod(_LAST))
         for event in cluster.api.watch("Pod", "default", timeout=3600, resourceVersion=since):
@@ -68,15 +68,44 @@ def _replay(snapshot, nodes, since):
     raise RuntimeError("the history of the pods ended early")
 
 
+def _soak_moves(minutes, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        snapshot = Path(folder, "etcd")
+        with ControlPlane(flags=[_KEEP_HISTORY]) as cluster, ExitStack() as stack:
+            cluster.install()
+            since = cluster.api.request("GET", "/api/v1/pods")["metadata"]["resourceVersion"]
+            replicas = faults.Replicas(cluster, stack)
+            with Arrivals(cluster, stack) as arrivals:
+                made, _, _ = _disturb(cluster, replicas, Random(seed), 60 * minutes)
+            problems = arrivals.left_behind()
+            logs = [line for each in replicas.started for line in each.log().splitlines()]
+            stack.close()
+            cluster.save(snapshot)
+        audit = _replay(snapshot, MovesAudit(arrivals.deleted_after), since)
+    problems += audit.problems + [line for line in logs if "internal error" in line]
+    if not audit.ended["made"]:
+        problems.append("no move was made")
+    terms = sum('"leading"' in line for line in logs)
+    return {"faults": made, "terms_as_leader": terms, "moves": audit.ended, "problems": problems}
+
+
+def _finish(figures):
+    click.echo(json.dumps(figures, indent=2))
+    raise SystemExit(bool(figures["problems"]))
+
+
 @click.command()
 @click.option("--minutes", default=15.0, show_default=True)
 @click.option("--with-kube-scheduler", is_flag=True, help="kube-scheduler places half of the pods.")
 @click.option(
     "--rate", default=8, type=click.IntRange(1, 50), show_default=True, help="Pods replaced a second."
 )
+@click.option("--moves", is_flag=True, help="In place of the churn, consolidation moves Deployments' pods.")
 @click.option("--seed", default=0, show_default=True)
-def main(minutes, with_kube_scheduler, rate, seed):
+def main(minutes, with_kube_scheduler, rate, moves, seed):
     """Run two replicas under churn and faults, print figures as JSON, and fail if the audit does."""
+    if moves:
+        _finish(_soak_moves(minutes, seed))
     schedulers = ["stowage", *["default-scheduler"] * with_kube_scheduler]
     with tempfile.TemporaryDirectory() as folder:
         snapshot = Path(folder, "etcd")
@@ -95,7 +124,7 @@ def main(minutes, with_kube_scheduler, rate, seed):
             logs = [line for each in replicas.started for line in each.log().splitlines()]
             stack.close()
             cluster.save(snapshot)
-        audit = _replay(snapshot, nodes, since)
+        audit = _replay(snapshot, Audit(nodes), since)
 
     third = max(len(memory) // 3, 1)
     thirds = [
@@ -122,8 +151,7 @@ def main(minutes, with_kube_scheduler, rate, seed):
         "median_mib_by_third": thirds,
         "problems": problems,
     }
-    click.echo(json.dumps(figures, indent=2))
-    raise SystemExit(bool(problems))
+    _finish(figures)
 
 
 if __name__ == "__main__":

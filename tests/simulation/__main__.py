@@ -6,6 +6,7 @@ import click
 
 from tests.simulation.gang_history import GangHistory
 from tests.simulation.history import Broken, History
+from tests.simulation.moving_history import MovingHistory
 from tests.simulation.shared_history import SharedHistory
 
 
@@ -14,11 +15,13 @@ from tests.simulation.shared_history import SharedHistory
 @click.argument("count", type=int)
 @click.option("--shared", is_flag=True, help="Another scheduler keeps pods waiting.")
 @click.option("--gangs", is_flag=True, help="Some of the pods belong to gangs.")
-def main(first, count, shared, gangs):
+@click.option("--moves", is_flag=True, help="Consolidation moves the pods of a few workloads.")
+def main(first, count, shared, gangs, moves):
     seen = Counter()
+    history = MovingHistory if moves else GangHistory if gangs else SharedHistory if shared else History
     for seed in range(first, first + count):
         try:
-            seen += (GangHistory if gangs else SharedHistory if shared else History)(seed).run()
+            seen += history(seed).run()
         except Broken as broken:
             seen["failures"] += 1
             click.echo(f"seed {seed}: {broken}")

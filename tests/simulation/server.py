@@ -6,11 +6,11 @@ from itertools import count
 import msgspec
 
 from stowage.model.kinds import KINDS
-from stowage.model.writes import NOW, Reply, Verb
+from stowage.model.writes import NOW, Reply, Verb, Write
 
 BY_NAME = {kind.name: kind for kind in KINDS}
 _TIME = "2030-01-01T00:00:00Z"
-_MERGE_KEYS = {"conditions": "type", "reservedFor": "uid"}
+_MERGE_KEYS = {"conditions": "type", "reservedFor": "uid", "ownerReferences": "uid"}
 
 
 def merged(target, patch, strategic=False):
@@ -72,6 +72,8 @@ class Server:
         old, body = self.objects[write.kind.name].get(write.key.rpartition("/")[2]), write.body
         if old is None:
             return Reply(404, "not found")
+        if write.subresource == "eviction":
+            return self.carry_out(Write(Verb.DELETE, write.kind, write.key, body["deleteOptions"]))
         named = body.get("preconditions") or body.get("metadata", {})
         if any(named[it] != old["metadata"][it] for it in ("uid", "resourceVersion") if it in named):
             return Reply(409, "the object has been modified")
@@ -87,6 +89,8 @@ class Server:
         new = merged(old, body, write.verb is Verb.STRATEGIC_MERGE)
         if new.get("status", {}).get("reservedFor") and "allocation" not in new["status"]:
             return Reply(422, "reservedFor may not be specified when allocation is not set")
+        if not all("kind" in owner for owner in new["metadata"].get("ownerReferences", ())):
+            return Reply(422, "ownerReferences.kind must not be empty")
         if new != old:
             self._check(write.kind.name, old, new)
             new = self.store(new)

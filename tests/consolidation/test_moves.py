@@ -1,0 +1,83 @@
+"""One move: where its replacement lands, what it waits for, and what comes before it."""
+
+from testbed import node
+from tests.consolidation.stage import Stage
+from tests.simulation.workloads import DEADLINE
+
+
+def test_the_old_pod_stays_for_min_ready_seconds():
+    stage = Stage()
+    stage.add("web", ["a"], minReadySeconds=30)
+    assert len(stage.run(30).homes("web")) == 2
+    assert stage.run(6).held("emptied") == {"a"}
+
+
+def test_a_workload_whose_replacement_fails_is_left_alone_and_the_others_are_moved():
+    stage = Stage()
+    stage.workloads.broken.add(stage.add("broken", ["a"]))
+    stage.add("web", ["b"])
+    stage.run(DEADLINE + 100)
+    assert (stage.homes("broken"), stage.held("emptying"), stage.held("emptied")) == (["a"], set(), {"b"})
+    assert len(stage.said("MoveUndone")) == 1
+
+
+def test_after_an_eviction_that_is_not_made_good_no_other_pod_is_evicted_first():
+    stage = Stage()
+    for app, home in ("first", "a"), ("second", "b"):
+        stage.workloads.broken.add(stage.add(app, [home, "kept-1"], "Recreate"))
+    stage.run(DEADLINE + 100)
+    assert len(stage.said("Moving")) == len(stage.said("MoveFailed")) == 1
+    assert "did not recover from an eviction" in str(stage.status.blockers)
+
+
+def test_a_workload_with_a_replica_that_is_not_ready_is_not_touched():
+    stage = Stage()
+    stage.workloads.broken.add(stage.add("db", ["a", "kept-1", "kept-2"], "StatefulSet"))
+    stage.server.patch(
+        stage.server.objects["Pod"]["db-2"], {"status": {"phase": "Pending", "conditions": None}}
+    )
+    assert (stage.run(20).homes("db")[0], stage.most_held) == ("a", 0)
+
+
+def slow_second_move(free_elsewhere):
+    """Two pods of 500m are to go from `a` to the only two nodes with room. The second waits for the first."""
+    stage = Stage()
+    stage.add("web", ["a", "a"], minReadySeconds=10)
+    for name in "kept-1", "kept-2":
+        stage.server.store(stage.bare(f"filler-{name}", "6500m", nodeName=name))
+    stage.run(5)
+    (kept,) = stage.consolidation.under_way.kept_on
+    if free_elsewhere:
+        stage.server.store(node("roomy", 64))
+    stage.server.store(stage.bare("new", "500m"))
+    return stage.run(30), kept
+
+
+def test_a_new_pod_keeps_out_of_the_room_of_a_move():
+    stage, _ = slow_second_move(free_elsewhere=True)
+    assert (stage.homes("new"), stage.homes("web")) == (["roomy"], ["kept-1", "kept-2"])
+
+
+def test_a_pod_that_fits_nowhere_else_takes_the_room_of_a_move():
+    stage, kept = slow_second_move(free_elsewhere=False)
+    assert (stage.homes("new"), stage.homes("web"), stage.held("emptying")) == ([kept], ["a", "a"], set())
+    assert "no longer has the room" in stage.said("EmptyingStopped")[0]
+
+
+def test_a_pod_that_fits_only_on_the_node_that_is_being_emptied_gets_it():
+    stage = Stage()
+    stage.add("web", ["a"], minReadySeconds=10)
+    stage.run(5).server.store(stage.bare("picky", "1", nodeSelector={"pool": "a"}))
+    assert (stage.run(10).homes("picky"), len(stage.homes("web"))) == (["a"], 1)
+    assert "a pending pod fits only on node a" in stage.said("MoveUndone")[0]
+
+
+def test_a_replacement_that_fits_no_node_that_stays_is_not_called_unschedulable():
+    stage = Stage()
+    stage.add("web", ["a"])
+    stage.server.store(node("empty", 64))
+    stage.workloads.cpu = "16000m"  # As if a webhook raised the requests of new pods.
+    assert stage.run(60).homes("web") == ["a"]
+    assert ["fits no node that stays" in message for message in stage.said("MoveUndone")] == [True]
+    versions = [each for _, each in stage.server.log["Pod"] if each]
+    assert not [each for each in versions if "Unschedulable" in str(each.get("status"))]
