@@ -32,7 +32,7 @@ $(READY): requirements-dev.txt pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
 	@touch $@
 
-demo: $(READY) ## Switch strategy on a throwaway control plane, and show where pods go
+demo: $(READY) ## Switch strategy and then consolidate, on a throwaway control plane
 	@$(BIN)/python -m testbed.demo
 
 test: $(READY) ## Run the unit and end-to-end tests; ARGS go to pytest

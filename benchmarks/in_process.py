@@ -20,10 +20,10 @@ KINDS_BY_NAME = {kind.name: kind for kind in KINDS}
 _MILLION = 1_000_000
 
 
-def load(engine: Engine, objects: Iterable[Object]) -> None:
+def load(engine: Engine, objects: Iterable[Object], now: float = 0) -> None:
     for obj in objects:
         kind = KINDS_BY_NAME[obj["kind"]]
-        engine.put(kind, kind.decode(msgspec.json.encode(obj)), 0)
+        engine.put(kind, kind.decode(msgspec.json.encode(obj)), now)
 
 
 def schedule(engine: Engine, pods: Iterable[Object], now: float = 0) -> float:
