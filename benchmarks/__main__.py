@@ -5,7 +5,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, drain, gang_day, handover, in_process, large_gang, relist, responsiveness
+from benchmarks import (
+    commands,
+    drain,
+    gang_day,
+    handover,
+    in_process,
+    large_gang,
+    live_packing,
+    relist,
+    responsiveness,
+    scoring,
+)
 from benchmarks.contenders import CONTENDERS
 from benchmarks.workloads import WORKLOADS
 
@@ -17,6 +28,8 @@ _OTHERS = {
     "scale": lambda folder, repeats: in_process.scale(repeats),
     "large-gang": lambda folder, repeats: large_gang.measure(repeats),
     "gang-day": lambda folder, repeats: gang_day.measure(),
+    "strategies": lambda folder, repeats: scoring.strategies(repeats),
+    "packing": lambda folder, repeats: live_packing.compare(folder),
     "commands": commands.commands,
     "churn": lambda folder, repeats: in_process.churn(),
 }

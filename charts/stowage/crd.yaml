@@ -131,7 +131,8 @@ spec:
                     maximum: 1000000
                     minimum: 0
                   NodeResourcesFit:
-                    description: Follows the scoring strategy.
+                    description: Follows the scoring strategy. If it is stated, a packing strategy ranks nodes by kube-scheduler's
+                      formulas and not by cost.
                     type: integer
                     maximum: 1000000
                     minimum: 0

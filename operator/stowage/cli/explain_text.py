@@ -12,6 +12,7 @@ from stowage.engine.preemption import EvictionPlan
 from stowage.model.quantity import spell
 from stowage.offline.explaining.explanation import Explanation
 from stowage.offline.explaining.gangs import GangExplanation
+from stowage.offline.explaining.roles import NodeRole
 
 _REASONS_SHOWN = 12
 _GROUPS_SHOWN = 40
@@ -31,6 +32,10 @@ _HEADINGS = {
     "ReplicaSpread": "Replicas",
     "WholeRacks": "Racks",
 }
+_ROLES = (
+    "Role: the kept nodes are a cheap set that can hold all the running pods. The pod takes the one whose"
+    " free room best matches its shape, or else a spare node, or else an empty one."
+)
 
 Parts = Iterator[RenderableType]
 
@@ -174,15 +179,21 @@ def _ranking(it: Explanation, top: int) -> Parts:
         name = it.feasible[index]
         if place < top or name == it.pod.node_name:
             cells = [place + 1, name, totals[index], *it.scores[index, columns]]
+            cells += [_role(it.roles[index])] if it.roles else []
             cells += ("{1:.1f} > {2:.1f} of {0:.0f}".format(*each[index]) for each in it.stranding.values())
             rows.append([text(cell, "bold" * (place == 0)) for cell in cells])
     headings = [_HEADINGS.get(plugins[column], plugins[column]) for column in columns]
-    yield from ("", table(["#", "Node", "Total", *headings, *it.stranding], rows, left=[1]))
+    yield from (
+        "",
+        table(["#", "Node", "Total", *headings, *["Role"] * bool(it.roles), *it.stranding], rows, left=[1]),
+    )
     if hidden := len(ranking) - len(rows):
         yield _indented(f"and {hidden:,} more, down to a total of {totals.min()}", "dim")
     yield ""
     for heading, column in zip(headings, columns, strict=True):
         yield _indented(f"{heading}: {plugins[column]}, out of {100 * it.weights[plugins[column]]}", "dim")
+    if it.roles:
+        yield _indented(_ROLES, "dim")
     for resource in it.stranding:
         yield _indented(f"{resource}: stranded units without > with the pod, of those now free", "dim")
     level = [
@@ -194,6 +205,10 @@ def _ranking(it: Explanation, top: int) -> Parts:
         yield _indented(
             f"{ties:,} nodes share the top total, so the scheduler may take another of them.", "dim"
         )
+
+
+def _role(node: NodeRole) -> str:
+    return f"{node.role}{', stays anyway' * node.stays_anyway}, {node.hourly_cost:.3g}/h"
 
 
 def _preemption(plan: EvictionPlan) -> Parts:

@@ -103,7 +103,11 @@ class Weights(Model):
         default=None, description="Avoids nodes with PreferNoSchedule taints that the pod does not tolerate."
     )
     NodeAffinity: PluginWeight | None = Field(default=None, description="Follows preferred node affinity.")
-    NodeResourcesFit: PluginWeight | None = Field(default=None, description="Follows the scoring strategy.")
+    NodeResourcesFit: PluginWeight | None = Field(
+        default=None,
+        description="Follows the scoring strategy. If it is stated, a packing strategy ranks nodes by"
+        " kube-scheduler's formulas and not by cost.",
+    )
     PodTopologySpread: PluginWeight | None = Field(
         default=None, description="Follows soft spreading constraints."
     )

@@ -78,6 +78,8 @@ class Shapes:
     def __init__(self, pods: Pods, supply: Supply, feed: Feed) -> None:
         self._pods, self._supply = pods, supply
         self._tables: dict[str, Table] = {}
+        self.changes = 0
+        """Rises whenever a table changes."""
         self._counted: dict[str, Mapping[str, int]] = {}
         self._unread: dict[str, Pod] = {}
         """Pods with claims, which are read only when needed because a claim may arrive after its pod."""
@@ -138,4 +140,5 @@ class Shapes:
                 table.add(kind, needs, sign)
                 if not table:
                     del self._tables[resource]
+        self.changes += bool(kind)
         return bool(kind)

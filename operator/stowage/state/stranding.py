@@ -13,15 +13,19 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.state.arrays import Floats, Ints
+from stowage.state.free_room import MAX_SHAPES as MAX_SHAPES
+from stowage.state.free_room import FreeRoom, ShapeIndex, ShapeSets, ShapeWeights, totals_by_shape
 from stowage.state.nodes import Nodes
 from stowage.state.shapes import Shapes
 from stowage.state.supply import Supply
 from stowage.state.unseen import Unseen
 
-MAX_SHAPES = 64
 _ON_EVERY_NODE = ("cpu", "memory")
 _PLENTY = 4
 """How many times over a resource must outlast the CPUs beside it to be no concern."""
+_EXACT_UP_TO = 128
+_NODES_A_CHANGE = 32
+"""Beyond that many nodes, the shapes' weights are kept for one change to every so many nodes."""
 
 
 class Figures(NamedTuple):
@@ -43,136 +47,177 @@ class Loss(NamedTuple):
     """Whether any shape is."""
 
 
-class _Outlook:
-    """One resource's shapes against the nodes that have some of it free. Equal nodes are reckoned once."""
+class _Measure:
+    """One resource's shapes and their weights, and what they make of each node as it was last seen."""
 
     def __init__(
-        self, resource: str, resources: list[str], totals: Floats, nodes: Nodes, supply: Supply
+        self, resource: str, shapes: Shapes, supply: Supply, free: FreeRoom, *, by_scarcity: bool = True
     ) -> None:
-        self._resources = resources
-        self._own = self._resources.index(resource)
-        counts = [supply.counts(name) for name in self._resources]
-        largest = np.array([supply.offer(name).largest for name in resources])
-        self._units, self._offer = counts[self._own], supply.offer(resource)
-        self._learn(totals, largest)
-        free = np.array([each.allocatable - each.requested for each in counts])
-        self._rows = ((free[self._own] > 0) & nodes.present).nonzero()[0]
-        self._size = len(nodes)
-        self._group(free.take(self._rows, axis=1), largest)
+        self._resource, self._supply = resource, supply
+        self.offer = supply.offer(resource)
+        self.table_size, self.shape_changes = len(shapes.tables().get(resource, ())), shapes.changes
+        self.node_changes = 0
+        needs, demand = self._learn(*_shape_totals(resource, shapes, supply))
+        self._index = ShapeIndex(supply, self._resources, needs)
+        self._fitting = self._index.fitting(free)
+        if by_scarcity:
+            room = totals_by_shape(self._fitting, free[resource])[: len(demand)]
+            demand = demand * (room > 0) / (room + self.offer.largest)
+        self._weights = ShapeWeights(demand / (demand.sum() or 1))
+        self._shares = self._weights.sums(self._fitting)
+        self._seen = {name: free[name] for name in self._resources}
+        self.stranded = self._stranded(free, self._shares)
+        """On each row, when the measure was made."""
+        self._costs = self.stranded + self._unseen.unfed(free[resource], free)
 
-    def stranded(self) -> Floats:
-        """Per row, with each shape weighed by the units that its pods ask for."""
-        return self._by_row(self._stranded(self._free, self._fits(self._free), self._demand))
+    def catch_up(self, free: FreeRoom) -> None:
+        """Reckon again the rows whose free room has changed. The weights stay as they were."""
+        rows = np.logical_or.reduce([free[name] != seen for name, seen in self._seen.items()]).nonzero()[0]
+        if len(rows):
+            changed = free.on(rows)
+            fitting = self._fitting[rows] = self._index.fitting(changed)
+            shares = self._shares[rows] = self._weights.sums(fitting)
+            self._costs[rows] = self._cost(changed, shares)
+            self._seen = {name: free[name] for name in self._resources}
+            self.node_changes += len(rows)
 
-    def figures(self, needs: Mapping[str, int], rows: Ints) -> Figures:
-        free, stranded = self._with_and_without(needs)
-        return Figures(*(self._by_row(each).take(rows) for each in (free[self._own, 0], *stranded)))
+    def figures(self, free: FreeRoom, needs: Mapping[str, int], rows: Ints) -> Figures:
+        left = free.on(rows).less(needs)
+        after = self._stranded(left, self._shares_with(self._index.fitting(left), rows))
+        return Figures(free[self._resource].take(rows), self.stranded.take(rows), after)
 
-    def loss(self, needs: Mapping[str, int], rows: Ints) -> Loss:
-        free, stranded = self._with_and_without(needs)
-        before, after = stranded + self._unseen.unfed(
-            free[self._own], dict(zip(self._resources, free, strict=True))
-        )
-        growth = self._by_row((after - before) / self._most).take(rows)
-        if not needs.get(self._resources[self._own]):
+    def loss(self, left: FreeRoom, rows: Ints, wanted: bool) -> Loss:
+        """`left` is what the rows would have free with the pod."""
+        having = (self._seen[self._resource].take(rows) > 0).nonzero()[0]
+        if 2 * len(having) > len(rows):
+            growth = self._growth(left, rows)
+        else:
+            growth = np.zeros(len(rows))
+            if len(having):
+                growth[having] = self._growth(left.on(having), rows.take(having))
+        if not wanted:
             return Loss(growth, 0, self.known)
-        broken = self._unseen.broken(self._units.allocatable, self._units.requested)
-        return Loss(growth, broken.take(rows) / self._most, self.known)
+        units = self._supply.counts(self._resource)
+        broken = self._unseen.broken(units.allocatable.take(rows), units.requested.take(rows))
+        return Loss(growth, broken / self.offer.largest, self.known)
 
-    def _with_and_without(self, needs: Mapping[str, int]) -> tuple[Floats, Floats]:
-        """What each group has free, and its stranded units: without the pod, and then with it."""
-        taken = np.array([[needs.get(name, 0)] for name in self._resources], dtype=np.float64)
-        free = np.concatenate([self._free, np.maximum(self._free - taken, 0)], axis=1)
-        fits, groups = self._fits(free), len(self._nodes_in)
-        room = fits[:, :groups] @ (self._free[self._own] * self._nodes_in)
-        stranded = self._stranded(free, fits, self._demand * (room > 0) / (room + self._most))
-        return free.reshape(len(free), 2, groups), stranded.reshape(2, groups)
+    def _growth(self, left: FreeRoom, rows: Ints) -> Floats:
+        growth = self._cost(left, self._shares_with(self._index.fitting(left), rows))
+        growth -= self._costs.take(rows)
+        growth /= self.offer.largest
+        return growth
 
-    def _learn(self, totals: Floats, largest: Floats) -> None:
-        """A shape that is too large for every node says nothing of which node to use, and is left out."""
-        needs = totals / totals[0]
-        kept = (needs <= largest[:, None]).all(axis=0).nonzero()[0]
-        asked = dict(zip(self._resources, totals.take(kept, axis=1).sum(axis=1).tolist(), strict=True))
-        self._unseen = Unseen(self._offer, asked[self._resources[self._own]], asked)
-        if len(kept) > MAX_SHAPES:
-            kept = kept[np.argsort(-totals[self._own, kept], kind="stable")[:MAX_SHAPES]]
-        totals = totals.take(kept, axis=1)
-        self._needs, self._demand = needs.take(kept, axis=1), totals[self._own]
-        self._most, self.known = largest[self._own], bool(len(kept))
-        # A node may well lack a resource that only some shapes ask for, and still feed the others.
-        common = totals.any(axis=1) & [name in _ON_EVERY_NODE for name in self._resources]
-        self._feeding = (totals.all(axis=1) | common).nonzero()[0]
-        self._per_unit = totals.sum(axis=1).take(self._feeding) / max(self._demand.sum(), 1)
+    def _shares_with(self, fitting: ShapeSets, rows: Ints) -> Floats:
+        """The weight of the shapes that fit. On many rows they are the same ones as without the pod."""
+        shares = self._shares.take(rows)
+        fewer = (fitting != self._fitting.take(rows)).nonzero()[0]
+        shares[fewer] = self._weights.sums(fitting.take(fewer))
+        return shares
 
-    def _group(self, free: Floats, largest: Floats) -> None:
-        # Square roots that are far from any simple ratio fold a node's free amounts into one key.
-        folding = np.sqrt(np.pi + np.arange(len(largest))) / np.maximum(largest, 1)
-        keys = (free * folding[:, None]).sum(axis=0)
-        distinct = np.unique(keys)
-        self._group_of = distinct.searchsorted(keys)
-        example = np.empty(len(distinct), dtype=np.int64)
-        example[self._group_of] = np.arange(len(keys))
-        self._free = np.maximum(free.take(example, axis=1), 0)
-        self._nodes_in = np.bincount(self._group_of)
+    def _cost(self, free: FreeRoom, shares: Floats) -> Floats:
+        return self._stranded(free, shares) + self._unseen.unfed(free[self._resource], free)
 
-    def _fits(self, free: Floats) -> Floats:
-        """1 or 0, with a row a shape and a column a node."""
-        fits: Floats = (free[:, None, :] >= self._needs[:, :, None]).all(axis=0).astype(np.float64)
-        return fits
-
-    def _stranded(self, free: Floats, fits: Floats, weights: Floats) -> Floats:
-        units: Floats = free[self._own]
-        if not len(weights):
+    def _stranded(self, free: FreeRoom, shares: Floats) -> Floats:
+        units = free[self._resource]
+        if not self.known:
             return np.zeros(len(units))
-        if not (total := weights.sum()):
-            return units
-        fed = (free.take(self._feeding, axis=0) / self._per_unit[:, None]).min(axis=0)
-        stranded: Floats = np.maximum(units - fed * (weights @ fits) / total, 0)
+        fed = units
+        for name, units_fed in self._feeding.items():
+            fed = np.minimum(fed, free[name] * units_fed)
+        stranded: Floats = np.maximum(units - fed * shares, 0)
         return stranded
 
-    def _by_row(self, by_group: Floats) -> Floats:
-        column = np.zeros(self._size)
-        column[self._rows] = by_group.take(self._group_of)
-        return column
+    def _learn(self, resources: list[str], totals: Floats) -> tuple[Floats, Floats]:
+        """What a pod of each shape needs, and how many units its pods ask for in all.
+
+        A shape that is too large for every node says nothing of which node to use, and is left out.
+        """
+        self._resources, own = resources, resources.index(self._resource)
+        largest = np.array([self._supply.offer(name).largest for name in resources])
+        needs = totals / totals[0]
+        kept = (needs <= largest[:, None]).all(axis=0).nonzero()[0]
+        asked = dict(zip(resources, totals.take(kept, axis=1).sum(axis=1).tolist(), strict=True))
+        self._unseen = Unseen(self.offer, asked[self._resource], asked)
+        if len(kept) > MAX_SHAPES:
+            kept = kept[np.argsort(-totals[own, kept], kind="stable")[:MAX_SHAPES]]
+        totals = totals.take(kept, axis=1)
+        self.known = bool(len(kept))
+        # A node may well lack a resource that only some shapes ask for, and still feed the others.
+        self._feeding = {
+            name: float(totals[own].sum() / amounts.sum())
+            for name, amounts in zip(resources, totals, strict=True)
+            if name != self._resource and amounts.any() and (name in _ON_EVERY_NODE or amounts.all())
+        }
+        """How many units one of each other resource feeds, at the workload's mean proportions."""
+        return needs.take(kept, axis=1), totals[own]
+
+
+def _shape_totals(resource: str, shapes: Shapes, supply: Supply) -> tuple[list[str], Floats]:
+    if table := shapes.tables().get(resource):
+        resources, totals = table.totals(supply.countable())
+        if resource in resources:
+            return resources, totals
+    resources = ["pods", *_ON_EVERY_NODE, resource]
+    return resources, np.zeros((len(resources), 0))
 
 
 class Stranding:
-    """Every answer is worked out from the cluster as it is, so asking changes no later one."""
+    """Every answer follows from the nodes as they are. Only `losses` may use slightly old weights."""
 
     def __init__(self, nodes: Nodes, supply: Supply, shapes: Shapes) -> None:
         self._nodes, self._supply, self._shapes = nodes, supply, shapes
+        self._kept: Callable[[], dict[str, _Measure]] = nodes.memo(dict)
 
     def figures(self, pod: Pod, rows: Ints) -> dict[str, Figures]:
         """The units stranded for the known shapes, of each resource that the workload has asked for."""
-        needs = self._supply.with_devices(pod, pod.demand.requests)
-        return {name: outlook.figures(needs, rows) for name, outlook in self._outlooks().items()}
+        needs, free = self._supply.with_devices(pod, pod.demand.requests), FreeRoom.now(self._supply)
+        return {
+            name: _Measure(name, self._shapes, self._supply, free).figures(free, needs, rows)
+            for name in self._asked_for()
+        }
 
     def losses(self, pod: Pod, rows: Ints, expected: Callable[[str], bool]) -> dict[str, Loss]:
         """For each resource that the workload has asked for, or is expected to."""
-        needs = self._supply.with_devices(pod, pod.demand.requests)
-        outlooks = {name: outlook for name, outlook in self._outlooks().items() if outlook.known}
+        needs, free = self._supply.with_devices(pod, pod.demand.requests), FreeRoom.now(self._supply)
+        left, losses = free.on(rows).less(needs), {}
         for name in self._supply.countable():
-            if name not in outlooks and not self._is_plentiful(name) and (needs.get(name) or expected(name)):
-                resources = ["pods", *_ON_EVERY_NODE, name]
-                none = np.zeros((len(resources), 0))
-                outlooks[name] = _Outlook(name, resources, none, self._nodes, self._supply)
-        return {name: outlook.loss(needs, rows) for name, outlook in outlooks.items()}
+            if not self._is_plentiful(name):
+                measure = self._recent_measure(name, free)
+                if measure.known or needs.get(name) or expected(name):
+                    losses[name] = measure.loss(left, rows, wanted=bool(needs.get(name)))
+        return losses
 
     def by_node(self) -> dict[str, Floats]:
         """The stranded units on each row. Nothing is stranded of a resource that no pod has asked for."""
-        none = {name: np.zeros(len(self._nodes)) for name in self._supply.countable()}
-        return none | {name: outlook.stranded() for name, outlook in self._outlooks().items()}
+        free = FreeRoom.now(self._supply)
+        return {name: np.zeros(len(self._nodes)) for name in self._supply.countable()} | {
+            name: _Measure(name, self._shapes, self._supply, free, by_scarcity=False).stranded
+            for name in self._asked_for()
+        }
 
     def totals(self) -> dict[str, float]:
         return {name: float(column.sum()) for name, column in self.by_node().items()}
 
-    def _outlooks(self) -> dict[str, _Outlook]:
-        tables, offered, outlooks = self._shapes.tables(), self._supply.countable(), {}
-        for name in filter(tables.__contains__, offered):
-            resources, totals = tables[name].totals(offered)
-            if name in resources and not self._is_plentiful(name):
-                outlooks[name] = _Outlook(name, resources, totals, self._nodes, self._supply)
-        return outlooks
+    def _asked_for(self) -> list[str]:
+        tables = self._shapes.tables()
+        return [name for name in self._supply.countable() if name in tables and not self._is_plentiful(name)]
+
+    def _recent_measure(self, resource: str, free: FreeRoom) -> _Measure:
+        """Weighing the shapes costs more than judging a pod, so in a large cluster many pods share it."""
+        kept, table_size = self._kept(), len(self._shapes.tables().get(resource, ()))
+        allowed = self._nodes.count // _NODES_A_CHANGE if self._nodes.count > _EXACT_UP_TO else 0
+        measure = kept.get(resource)
+        if (
+            measure is not None
+            and measure.offer == self._supply.offer(resource)
+            and min(measure.table_size, MAX_SHAPES) == min(table_size, MAX_SHAPES)
+            and self._shapes.changes - measure.shape_changes <= allowed
+        ):
+            measure.catch_up(free)
+            if measure.node_changes <= allowed:
+                return measure
+        measure = kept[resource] = _Measure(resource, self._shapes, self._supply, free)
+        return measure
 
     def _is_plentiful(self, resource: str) -> bool:
         """Nodes have more of it than CPUs, and will be full long before it is used up.

@@ -8,7 +8,7 @@ from stowage.model.policy import PolicySpec, Weights
 from stowage.offline.configuration.arguments import V1
 from stowage.offline.configuration.codec import KIND, Configuration, decode
 from stowage.offline.configuration.extension_points import DEFAULTS
-from stowage.plugins.settings import packs, resolve
+from stowage.plugins.settings import packs, packs_by_cost, resolve
 
 # Under kube-scheduler's default Lease, a second instance would wait for the cluster's own for ever.
 LEASE = "second-scheduler"
@@ -93,6 +93,8 @@ def _notes(spec: PolicySpec) -> Iterator[str]:
         yield "kube-scheduler has no LeastStranded; MostAllocated, the nearest, stands in for it"
     if packs(spec.scoring_strategy) and not spec.default_spreading and weights.PodTopologySpread:
         yield "kube-scheduler's spreading over zones avoids nodes with no zone label, and Stowage's does not"
+    if packs_by_cost(spec):
+        yield "kube-scheduler ranks nodes by how full they are, and not by what they cost"
     if weights.ReplicaSpread:
         yield "kube-scheduler has no ReplicaSpread, so a service's replicas may all land on one node"
     if weights.NodePreferAvoidPods:

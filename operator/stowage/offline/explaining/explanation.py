@@ -16,6 +16,7 @@ from stowage.model.pod import PODS, Pod
 from stowage.offline.devices.report import Report, report
 from stowage.offline.explaining.gangs import GangExplainer, GangExplanation
 from stowage.offline.explaining.misses import Miss, nearest_misses
+from stowage.offline.explaining.roles import NodeRole, node_roles
 from stowage.offline.explaining.subjects import Subject
 from stowage.offline.inventory import Inventory
 from stowage.offline.policy_choice import PolicySet
@@ -57,6 +58,8 @@ class Explanation:
     preemption: EvictionPlan | None = None
     stranding: dict[str, Floats] = field(default_factory=dict)
     """By resource, a row for each node: the free units, and those stranded without and with the pod."""
+    roles: list[NodeRole] = field(default_factory=list)
+    """One for each node, if the policy packs by cost."""
     on_node: Report | None = None
     """Devices, footprint and enforcement: where the pod is bound, or else where it would go."""
     gang: GangExplanation | None = None
@@ -86,6 +89,7 @@ class Explanation:
             "refusals": self.refusals,
             "nearestMisses": self.misses,
             "preemption": self._preemption(),
+            "packing": dict(zip(self.feasible, self.roles, strict=False)),
             "stranding": {name: self._stranding_by_node(rows) for name, rows in self.stranding.items()},
             "schedulerName": pod.scheduler_name * (pod.scheduler_name != self.policy),
             "gang": self.gang and self.gang.as_json(),
@@ -208,6 +212,8 @@ class Explainer:
         for column, (_, weight, unweighted) in enumerate(verdict.scores):
             scores[:, column] = weight * unweighted
         explanation.scores = scores[order]
+        if packing := verdict.profile.packing:
+            explanation.roles = node_roles(packing, verdict.pod, verdict.rows[order])
         if explanation.strategy == "LeastStranded":
             figures = self._cluster.stranding.figures(verdict.pod, verdict.rows[order])
             explanation.stranding = {name: np.column_stack(each) for name, each in figures.items()}

@@ -104,8 +104,7 @@ class PackingByCost(Strategy):
         """How alike in shape the pod and each node's free room are: the cosine of the angle between them.
 
         A pod that is heavy on memory thus goes where memory is left over, and a node's resources run out
-        together. Amounts are shares of the node. This is the alignment of Grandl et al., "Multi-Resource
-        Packing for Cluster Schedulers" (SIGCOMM 2014), without its preference for emptier nodes.
+        together. Amounts are shares of the node.
         """
         product, pod_length, room_length = np.zeros((3, len(self._nodes)))
         weights = dict.fromkeys(self._countable(wanted), 1) | dict(self._weighed(wanted))
