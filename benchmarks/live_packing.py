@@ -41,7 +41,7 @@ def play(
     snapshot: Path, before: list[Object], contender: str, steps: Sequence[str], pace: float
 ) -> list[float]:
     """The share of the possible saving after each step. `pace` multiplies the kubelets' delays."""
-    lots, shares = Random(0), []
+    lots, shares, began = Random(0), [], time.monotonic()
     with (
         ControlPlane(snapshot=snapshot) as cluster,
         _start(cluster, contender),
@@ -54,6 +54,7 @@ def play(
                 each for kind in ("Node", "Pod", "PodDisruptionBudget") for each in cluster.api.list(kind)
             ]
             shares.append(saving.share(before, after))
+            note(f"  {step}: {shares[-1]:.1%} at {time.monotonic() - began:.0f} s")
         assert not kubelets.rejected, "a node was overcommitted"
     return shares
 

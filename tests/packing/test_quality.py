@@ -8,7 +8,7 @@ from benchmarks import trace
 from benchmarks.packing import BASELINES, churn_gpus, fill_gpus, pack_services
 
 KUBE_SCHEDULERS_BEST = {"default": 56, "cpu250": 225, "multigpu50": 80}
-"""Idle GPUs under the best of three settings for each mix; docs/strategies.md has the method."""
+"""Idle GPUs under the best of three settings for each mix; docs/packing-results.md has the method."""
 needs_trace = pytest.mark.skipif(not trace.TRACES.is_dir(), reason="the GPU trace is not in ../shared/traces")
 
 
