@@ -15,6 +15,7 @@ _MAX_VERDICTS = 100_000
 _INPUT_MICROSECONDS = 30
 _MICROSECONDS_A_COST = 0.05
 """Estimates of handing a device to the library, and of one unit of `cel.environment.MAX_COST`."""
+_COMPILE_MICROSECONDS_A_CHARACTER = 5
 _LIBRARY_NOISE = re.compile(r"^[A-Z_]+: (ERROR: )?(<input>:\d+:\d+: )?| \[[A-Z_]+\]$")
 _ANY_OTHER_VALUE = Attribute()
 
@@ -119,18 +120,27 @@ def _compiled(text: str) -> _Expression | BadExpression:
         return BadExpression("the CEL library is missing; install Stowage with Python 3.11 to 3.14")
 
 
-def attributes_read(expressions: Iterable[str]) -> Reads | None:
-    """What the expressions read together, or `None` if that may be any attribute."""
+def attributes_read(expressions: Iterable[str], spent: Callable[[float], None]) -> Reads | None:
+    """What the expressions read together, or `None` if that may be any attribute.
+
+    This compiles them. `spent` is as for `selects`.
+    """
     read: dict[str, None] = {}
     compared: dict[str, None] = {}
     strings: set[str] = set()
-    for compiled in map(_compiled, expressions):
-        if isinstance(compiled, _Expression):
-            if compiled.reads is None:
-                return None
+    is_known = True
+    for text in expressions:
+        misses, compiled = _compiled.cache_info().misses, _compiled(text)
+        if _compiled.cache_info().misses > misses:
+            spent(_COMPILE_MICROSECONDS_A_CHARACTER * len(text))
+        if isinstance(compiled, _Expression) and compiled.reads is None:
+            is_known = False
+        elif isinstance(compiled, _Expression) and compiled.reads:
             read |= dict.fromkeys(compiled.reads.values)
             compared |= dict.fromkeys(compiled.reads.compared)
             strings |= compiled.reads.strings
+    if not is_known:
+        return None
     return Reads(tuple(read), tuple(name for name in compared if name not in read), frozenset(strings))
 
 

@@ -4,12 +4,13 @@ Only devices that are local to one node count.
 """
 
 from collections.abc import Hashable, Mapping
+from functools import cache
 from itertools import compress
 
 import numpy as np
 
 from stowage.model.devices.classes import DeviceClass
-from stowage.model.devices.expressions import attribute_columns, attributes_read, selects
+from stowage.model.devices.expressions import attributes_read, selects
 from stowage.state.arrays import Floats
 from stowage.state.devices.inventory import DeviceGroup, Inventory
 from stowage.state.devices.pools import PoolDevice
@@ -40,6 +41,8 @@ class ClassCounts:
         """By row: its devices, and those of each class that has any."""
         self._selected: dict[Hashable, dict[str, list[bool]]] = {}
         """For groups that the classes' selectors cannot tell apart: which devices each class selects."""
+        selectors = [text for each in self._classes.values() for text in each.selectors]
+        self._reads = cache(lambda: attributes_read(selectors, self._spend))
         self._offered: tuple[str, ...] | None = None
 
     def offered(self) -> tuple[str, ...]:
@@ -88,8 +91,7 @@ class ClassCounts:
                 self._nodes.forget_memos()
 
     def _select(self, group: DeviceGroup) -> dict[str, list[bool]]:
-        reads = attributes_read(text for each in self._classes.values() for text in each.selectors)
-        key = group.hardware, attribute_columns(group.devices, reads)
+        key = group.likeness(self._reads())
         if key not in self._selected:
             if len(self._selected) >= _MAX_REMEMBERED:
                 self._selected.clear()

@@ -1,12 +1,14 @@
 """The published devices, grouped by the nodes that can use them, with a log of which groups have changed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from stowage.model.devices.cel.syntax import Reads
 from stowage.model.devices.claims import Result
 from stowage.model.devices.device import DeviceId, NodeSelection
+from stowage.model.devices.expressions import attribute_columns
 from stowage.model.devices.slices import Slice
 from stowage.model.meta import Value, share
 from stowage.model.node_selection import NodeSelector
@@ -16,6 +18,7 @@ from stowage.state.devices.tracker import Use
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 
+_MAX_LIKENESSES = 8
 PoolId = tuple[str, str]
 SharedLocation = NodeSelector | None
 """The nodes that a selector matches, or all nodes."""
@@ -23,14 +26,16 @@ Location = int | SharedLocation
 """Where devices can be used. A number is the row of the one node that they are local to."""
 
 
-class _Hardware(Value, frozen=True):
-    by_device: tuple[object, ...]
+class _Key(Value, frozen=True):
+    """A large tuple that is hashed once."""
+
+    parts: Hashable
 
 
 class DeviceGroup:
     """The devices of one location, in the order that they are tried. A changed slice makes a new group."""
 
-    __slots__ = ("devices", "hardware", "members", "problem")
+    __slots__ = ("_hardware", "_likenesses", "_strings", "devices", "members", "problem")
 
     def __init__(self, members: Iterable[PoolDevice] = (), problem: str = "") -> None:
         self.members = tuple(members)
@@ -38,8 +43,31 @@ class DeviceGroup:
         self.problem = problem
         """That of any pool which has a part here. The group may then lack some devices."""
         by_device = [(it.device.hardware, it.problem, it.pool.has_binding_conditions) for it in self.members]
-        self.hardware = share(_Hardware(tuple(by_device)))
-        """Equal for groups whose devices differ at most in their names, attributes and counters."""
+        self._hardware = share(_Key(tuple(by_device)))
+        self._strings: dict[tuple[str, ...], frozenset[str | None]] = {}
+        self._likenesses: dict[Hashable, _Key] = {}
+
+    def likeness(self, reads: Reads | None) -> Hashable:
+        """Equal for groups whose devices selectors cannot tell apart, if they read only this.
+
+        Claims that each name a GPU differ in one string, which most groups lack. For those it is worked out
+        once.
+        """
+        if reads is None:
+            return self._hardware, attribute_columns(self.devices, None)
+        if len(self._likenesses) > _MAX_LIKENESSES:
+            self._likenesses.clear()
+            self._strings.clear()
+        strings = self._strings.get(reads.compared)
+        if strings is None:
+            found = [device.attributes.get(name) for name in reads.compared for device in self.devices]
+            strings = self._strings[reads.compared] = frozenset([each.string for each in found if each])
+        key = reads.values, reads.compared, reads.strings & strings
+        likeness = self._likenesses.get(key)
+        if likeness is None:
+            likeness = share(_Key((self._hardware, attribute_columns(self.devices, reads))))
+            self._likenesses[share(key)] = likeness
+        return likeness
 
 
 class SharedAccess(NamedTuple):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 from stowage.model.devices.device import Device, DeviceId, NodeSelection
 from stowage.model.devices.slices import Slice
@@ -17,7 +18,7 @@ INVALID = "node(s) had a resource pool with duplicate device names"
 UNKNOWN_COUNTER = "node(s) had a device that consumes an unknown counter"
 
 
-class PoolDevice(NamedTuple):
+class PoolDevice(msgspec.Struct, frozen=True, eq=False):
     """A device, with what follows from the pool that it is in."""
 
     id: DeviceId
@@ -102,6 +103,5 @@ class Pool:
             problem = f"node(s) had a device with {field}, which Stowage does not support"
         elif not problem and len(counters) < len(device.counters):
             problem = UNKNOWN_COUNTER
-        return PoolDevice(
-            DeviceId(home.driver, home.pool, device.name), device, nodes, counters, problem, self
-        )
+        device_id = DeviceId._make((home.driver, home.pool, device.name))
+        return PoolDevice(device_id, device, nodes, counters, problem, self)

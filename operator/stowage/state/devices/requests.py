@@ -84,9 +84,8 @@ class RequestSet:
         self.wants_all = any(option.number is None for option in options)
         self.sees_taken = self.wants_all or any(option.admin for option in options)
         """Whether a device that another claim holds can bear on the result."""
-        self._reads = attributes_read(
-            it for option in options for it in classes[option.device_class].selectors + option.selectors
-        )
+        selectors = (it for each in options for it in classes[each.device_class].selectors + each.selectors)
+        self._reads = attributes_read(selectors, self._spend_on_selector)
         self._by_group: dict[Hashable, tuple[Candidate | None, ...]] = {}
         self._by_device: dict[Hashable, tuple[Match | None, ...]] = {}
 
@@ -96,9 +95,9 @@ class RequestSet:
         A constraint asks only which devices have equal values. With `numbered`, the values are replaced by
         numbers in order of appearance, so that nodes are alike even though their GPUs' UUIDs differ.
         """
-        values = tuple(_values(group, each.attribute, numbered) for each in self.constraints)
+        values = tuple([_values(group, each.attribute, numbered) for each in self.constraints])
         taints = tuple(map(self._taints.on, group.members)) if self._taints.has_rules() else ()
-        key = group.hardware, attribute_columns(group.devices, self._reads), values, taints
+        key = group.likeness(self._reads), values, taints
         found = self._by_group.get(key)
         if found is None:
             by_device = zip(*values, strict=True) if values else repeat(())

@@ -22,7 +22,7 @@ MAX_PICKS = 256
 MAX_REQUESTS = 128
 """Of one pod. These two keep the recursion within Python's limit."""
 MAX_STEPS = 50_000
-"""Devices tried on one node."""
+"""Devices tried on one node, beyond a few passes over them all."""
 _STEPS_IN_LISTED_ORDER = 500
 _MAX_SUBREQUESTS = 8
 
@@ -74,7 +74,9 @@ class Search:
             for option in {each.twin for each in self._options}
         }
         """The candidates that each option selects, kept under its twin."""
-        self._limit = MAX_STEPS
+        self._one_pass = sum(len(self._selected[each.twin]) for each in self._options)
+        """The steps that it takes to look at each request's candidates once, as any search may."""
+        self._limit = MAX_STEPS + 4 * self._one_pass
         self._order: Sequence[range] = requests.requests
         self._looks_ahead = False
         self._sizes = [0] * requests.claims
@@ -108,14 +110,13 @@ class Search:
         )
 
     def _search(self) -> bool:
-        listed = sum(len(self._selected[each.twin]) for each in self._options)
-        self._limit = min(self.steps + _STEPS_IN_LISTED_ORDER + 2 * listed, MAX_STEPS)
+        limit, self._limit = self._limit, self.steps + _STEPS_IN_LISTED_ORDER + 2 * self._one_pass
         try:
             return self._meet(0)
         except _OutOfSteps:
             while self.picks:
                 self._pop()
-        self._order, self._limit = sorted(self._order, key=self._choice), MAX_STEPS
+        self._order, self._limit = sorted(self._order, key=self._choice), limit
         self._looks_ahead = True
         return self._meet(0)
 
