@@ -15,7 +15,7 @@ from stowage.offline.savings import monthly
 from stowage.offline.simulation.figures import BASIC, Figures, Usage
 from stowage.offline.simulation.gangs import gangs_of
 from stowage.offline.simulation.run import Outcome, Scenario
-from stowage.state.supply import is_device_class
+from stowage.state.supply import is_countable
 
 _GROUPS_SHOWN = 5
 _NOTHING = "-"
@@ -133,9 +133,7 @@ class Summary:
         return (
             resource in BASIC
             or any(figures.resources[resource].requested for _, figures in self.columns)
-            or any(
-                resource in pod.demand.requests or (pod.claims and is_device_class(resource)) for pod in pods
-            )
+            or any(resource in pod.demand.requests or (pod.claims and is_countable(resource)) for pod in pods)
         )
 
     def _freed_resources(self, after: Figures) -> str:

@@ -12,7 +12,7 @@ from stowage.model.quantity import Quantity, nanos
 from stowage.model.taints import Toleration
 
 MAX_DEVICES = 32
-"""In one claim's allocation: the API's limit."""
+"""The API's limit on the devices in one claim's allocation."""
 
 
 class DeviceToleration(Toleration, frozen=True):
@@ -68,7 +68,7 @@ class Option(NamedTuple):
     device_class: str
     selectors: tuple[str, ...]
     number: int | None
-    """`None` for all the devices that match."""
+    """How many devices, or `None` for all that match."""
     admin: bool
     tolerations: tuple[DeviceToleration, ...]
     capacities: tuple[tuple[str, int], ...]

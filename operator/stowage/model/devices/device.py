@@ -136,7 +136,7 @@ class Device(msgspec.Struct, frozen=True, eq=False, gc=False):
     """By full name: a slice may leave out the driver's own domain."""
     capacities: dict[str, Capacity]
     counters: tuple[tuple[str, str, int], ...]
-    """Each as its set, its name and the amount consumed."""
+    """What it consumes of shared counters: the set, the counter's name and the amount."""
     taints: tuple[Taint, ...]
     nodes: NodeSelection
     """Counts only in a slice with `perDeviceNodeSelection`."""
@@ -161,7 +161,7 @@ class Device(msgspec.Struct, frozen=True, eq=False, gc=False):
 
 
 def _rounded(resource: str, billionths: int) -> int:
-    """Up to the unit of scheduling, so that the pod's status can say it exactly."""
+    """Rounds up to a millicore or a byte, so that the pod's status can say it exactly."""
     return whole(resource, max(billionths, 0)) * (NANO // 1000 if resource == "cpu" else NANO)
 
 

@@ -1,4 +1,8 @@
-"""The nodes that some storage can be reached from: one form for the three that the API has."""
+"""An area: the nodes that can use some storage.
+
+The API says this in three ways: a volume's `nodeAffinity`, a class's `allowedTopologies`, and the
+`nodeTopology` of a CSIStorageCapacity.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -35,7 +35,7 @@ class StorageMetadata(Metadata, frozen=True):
     annotations: _Annotations = _Annotations()
 
     def storage_class(self, stated: str | None) -> str:
-        """The old annotation goes before the field."""
+        """As in Kubernetes, the beta annotation overrides `storageClassName`."""
         annotated = self.annotations.storage_class
         return share((stated or "") if annotated is None else annotated)
 
@@ -51,7 +51,7 @@ class PersistentVolumeClaim(Record, frozen=True, kw_only=True):
     size: int
     traits: Traits
     selector: Selector | None
-    """Over a volume's labels. `None` if it cannot be parsed."""
+    """What a volume's labels must match. `None` if the selector cannot be parsed."""
     volume: str
     bound: bool
     lost: bool

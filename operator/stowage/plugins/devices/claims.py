@@ -1,4 +1,4 @@
-"""Finds a pod's claims, and says what keeps the pod from every node alike."""
+"""Finds a pod's claims, and rejects the pod if one of them can be used on no node."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Used(NamedTuple):
     containers: tuple[str, ...]
 
 
-class Since:
+class ChangedSinceNow:
     """A hint: true once a node, the supply of devices or one of the pod's claims has changed."""
 
     __slots__ = ("_devices", "_pod", "_then")
@@ -37,13 +37,13 @@ class Since:
 
 
 def rejected(devices: Devices, pod: Pod, message: str, *, passing: bool = False) -> Rejected:
-    hint: Hint = Since(devices, pod)
+    hint: Hint = ChangedSinceNow(devices, pod)
     return Rejected(Reason(message, Change.DEVICES, hint=hint, passing=passing))
 
 
 def unevaluable(devices: Devices, pod: Pod, message: str) -> Unevaluable:
     error = Unevaluable(message)
-    error.reason = Reason(message, WAKES, hint=Since(devices, pod))
+    error.reason = Reason(message, WAKES, hint=ChangedSinceNow(devices, pod))
     return error
 
 
@@ -68,7 +68,7 @@ def claims_of(devices: Devices, pod: Pod) -> list[Used]:
 
 
 def _find(devices: Devices, pod: Pod, use: ClaimUse) -> ResourceClaim:
-    if use.claim is None:  # The pod's own status will change when it has been.
+    if use.claim is None:  # The pod's status changes when the claim is made, which wakes it.
         raise Rejected(Reason(f'pod "{pod.key}": ResourceClaim not created yet', 0, passing=True))
     key = f"{pod.namespace}/{use.claim}"
     claim = devices.tracker.claims.get(key)

@@ -10,7 +10,7 @@ from stowage.model.pod_claims import Take
 from stowage.model.policy import PolicySpec
 from stowage.plugins.base import MAX_SCORE, Filter, PostFilterResult, Reason, Refusal, Rejected
 from stowage.plugins.devices.allocated import preference_of, unavailable_on
-from stowage.plugins.devices.claims import WAKES, Since, Used, claims_of, rejected, unevaluable
+from stowage.plugins.devices.claims import WAKES, ChangedSinceNow, Used, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
 from stowage.plugins.devices.extended import ExtendedClaim, by_extended_claim, claim_key, extended_claim_on
 from stowage.plugins.devices.grants import (
@@ -72,7 +72,7 @@ class DynamicResources(Filter):
         state = self._state = _CycleState(pod)
         for extended, rows in by_extended_claim(self._cluster, pod, view.open.copy()):
             if reason := self._extended_problem(state, extended):
-                yield Refusal(reason, rows, Since(self._devices, pod))
+                yield Refusal(reason, rows, ChangedSinceNow(self._devices, pod))
             elif every := [*used, Used(extended.claim, extended.containers)] if extended else used:
                 yield from self._filter_rows(state, every, rows, view)
 
@@ -152,7 +152,7 @@ class DynamicResources(Filter):
         return Reason(f"cannot claim devices for extended resources: {problem}", WAKES) if problem else None
 
     def _filter_rows(self, state: _CycleState, used: list[Used], rows: Mask, view: View) -> Iterator[Refusal]:
-        pod, hint = state.pod, Since(self._devices, state.pod)
+        pod, hint = state.pod, ChangedSinceNow(self._devices, state.pod)
         unallocated = [each for each in used if not each.claim.allocation]
         found: list[tuple[SearchResult, Mask]] = []
         for result, part in self._search(unallocated, rows):

@@ -1,4 +1,4 @@
-"""What a nominated pod keeps of the devices."""
+"""The claims and devices that are kept for a nominated pod."""
 
 from collections.abc import Iterator
 
@@ -13,9 +13,9 @@ from stowage.state.devices import Devices
 class DeviceEarmark(Value, frozen=True):
     devices: Devices
     claims: tuple[str, ...]
-    """All of the pod's."""
+    """The keys of all the pod's claims."""
     kept: tuple[tuple[str, Allocation | None], ...]
-    """Those that it is to allocate, with what they will get, and those that only one pod may use."""
+    """The unallocated claims with the devices that they will get, and claims that only one pod may use."""
     costs: tuple[ClaimCost, ...]
 
     def subjects(self) -> Iterator[Subject]:

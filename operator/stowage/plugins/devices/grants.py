@@ -21,7 +21,7 @@ from stowage.state.devices.requests import Match
 
 class Grant(NamedTuple):
     claim: ResourceClaim
-    """As it was judged. If it had no allocation then, making this one falls to us."""
+    """The claim as the filter saw it. If it had no allocation then, we must write `allocation`."""
     containers: tuple[str, ...]
     allocation: Allocation
 

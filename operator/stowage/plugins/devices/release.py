@@ -39,7 +39,7 @@ def take_back(cluster: Cluster, pod: Pod, editor: Editor, allocation: Allocation
 
 
 def _edit(editor: Editor, next_write: Callable[[ResourceClaim], Write | None]) -> Generator[Step, Any, str]:
-    """Write until nothing is left to, or the server refuses for good, and then return what it said."""
+    """Send each next write until there is none. Returns the server's message if it refuses for good."""
     pause, refusal = 0.1, ""
     while True:
         if not (yield editor.caught_up()):

@@ -41,7 +41,7 @@ class DeviceReservation:
             for claim, _, allocation in grants
             if claim.allocation is None
         }
-        """Those that we are to make."""
+        """The allocations that we must write, as JSON, by claim."""
 
     def hold(self) -> None:
         for (claim, _, allocation), _ in self._edits:
@@ -157,7 +157,7 @@ class DeviceReservation:
             raise Failed(f"claim {late[0].key}: {waited} waiting for {late[0].awaited}")
 
     def _conditions_are_settled(self) -> bool:
-        """Whether all are met, one has failed, or a claim has been taken from the pod."""
+        """Whether every condition is met, one has failed, or a claim has been taken from the pod."""
         claims = [editor.current() for _, editor in self._edits]
         if any(not it or it.binding_failure or not it.reserved_for(self._pod.uid) for it in claims):
             return True

@@ -29,5 +29,5 @@ def rejected(catalog: Catalog, pod: Pod, message: str, *, passing: bool = False)
 
 
 def room_elsewhere(view: View) -> int:
-    """The changes that may help a pod which others are in the way of, and that are no change of storage."""
+    """The changes, other than of storage, that may help a pod whose volumes conflict with other pods'."""
     return Change.NODE_ADDED | Change.POD_LEFT if view.overlay else Change.NODE_ADDED

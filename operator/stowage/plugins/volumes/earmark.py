@@ -1,4 +1,4 @@
-"""What a nominated pod keeps of the storage."""
+"""The claims, volumes and storage capacity that are kept for a nominated pod."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from stowage.state.storage import Storage
 class VolumeEarmark(Value, frozen=True):
     storage: Storage
     claims: tuple[str, ...]
-    """Those that only one pod may use, and those whose volume or node the pod is to decide."""
+    """The claims that only one pod may use, and those whose volume or node is not yet decided."""
     volumes: tuple[str, ...]
     """The free volumes that they will get."""
     space: tuple[tuple[str, int], ...]

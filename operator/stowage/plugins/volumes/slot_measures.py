@@ -27,14 +27,14 @@ class _Slots(Value, frozen=True):
 
 
 class OwnSlots(_Slots, frozen=True):
-    """Those that come and go with the pod alone."""
+    """The attach slots that the pod alone uses on its node, which come free when it leaves."""
 
     def __call__(self, pod: Pod) -> int:
         return self._users(pod).count(1)
 
 
 class SharedSlots(_Slots, frozen=True):
-    """Those that the pod shares with others, for either the placed pods or the nominated ones."""
+    """The attach slots that a pod shares with others. It counts either placed or nominated pods."""
 
     placed: bool
 

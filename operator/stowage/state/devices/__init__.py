@@ -40,7 +40,7 @@ class Devices:
         rules: Table[TaintRule] = Table(self._rules_changed)
         self.taints = Taints(self.classes, rules)
         self.allocator = lru_cache(_MAX_ALLOCATORS)(self._allocator)
-        """Where claims like these could be allocated. Every class that they name must exist."""
+        """The allocator for claims with these specs. Every class that they name must exist."""
         self._class_counts = ClassCounts(nodes, self.inventory, self.classes)
         self.openings = 0
         """Rises with every change that may let a claim be allocated which could not be before."""
@@ -89,7 +89,7 @@ class Devices:
         return self._class_counts.counts(device_class)
 
     def subjects(self, device: DeviceId) -> Iterator[Subject]:
-        """What an earmark on the device rests on."""
+        """The changes after which a nominated pod that was to get this device must choose again."""
         yield from (*self.taken_with(device), ("slices", (device.driver, device.pool)), _RULES)
 
     def taken_with(self, device: DeviceId) -> Iterator[Subject]:

@@ -17,7 +17,10 @@ FREED: Subject = ("freed devices", None)
 
 
 class Use:
-    """Of one device. Administrative access is no use."""
+    """How many claims hold one device outright, how many share it, and what those consume.
+
+    A claim with admin access does not count.
+    """
 
     __slots__ = ("consumed", "owners", "shares")
 
@@ -52,7 +55,7 @@ class ClaimTracker:
         self.claims: Table[ResourceClaim] = Table(self._claim_changed)
         self.use: dict[DeviceId, Use] = {}
         self.earmarked_use: dict[DeviceId, Use] = {}
-        """What nominated pods will add to it. Only the choice of devices heeds this."""
+        """What nominated pods will add to `use`. It counts when devices are chosen, and nowhere else."""
         self.earmarked = Holders()
         """The claims that are kept for nominated pods."""
         self.contested: set[DeviceId] = set()
@@ -86,7 +89,7 @@ class ClaimTracker:
                 self._feed.device_use_changed.publish(result.device)
 
     def announce(self) -> None:
-        """A device or a claim has been let go."""
+        """Wake the pods that wait for a device or a claim, since one has come free."""
         self._feed.note(Change.DEVICES, FREED)
 
     def lock(self, key: str) -> None:

@@ -17,9 +17,9 @@ class AttachSlots:
     def __init__(self, nodes: Nodes, feed: Feed) -> None:
         self._nodes, self._feed = nodes, feed
         self.mounted: Uses[Handle] = Uses()
-        """By pods."""
+        """The volumes that pods on each node use."""
         self.attached: Uses[Handle] = Uses()
-        """By VolumeAttachments, which can outlast the pods."""
+        """The volumes that VolumeAttachments hold on each node. These can outlast the pods."""
         self._taken: Uses[str] = Uses()
         self._limits: dict[str, dict[int, int]] = {}
         self._free: dict[str, Ints] = {}
@@ -47,7 +47,7 @@ class AttachSlots:
                 self._free.pop(driver, None)
 
     def free(self, driver: str) -> Ints | None:
-        """Per row; `None` if no node limits the driver."""
+        """How many more volumes each row can attach, or `None` if no node limits the driver."""
         if driver not in self._limits:
             return None
         if len(self._free.get(driver, ())) != len(self._nodes):

@@ -44,7 +44,10 @@ class Catalog:
         self._node_holds: dict[str, list[str]] = {}
 
     def handle(self, claim_key: str) -> Handle | None:
-        """What the claim takes an attach slot as. Until it has a volume, its class tells the driver."""
+        """The driver and volume under which the claim counts against a node's limit of attachments.
+
+        Until the claim has a volume, its class gives the driver and its own key stands for the volume.
+        """
         claim = self.claims.get(claim_key)
         if claim is None:
             return None
@@ -104,7 +107,7 @@ class Catalog:
             self._free_volumes.earmark(name, self.volumes.get(name), sign)
 
     def announce(self, claims: Iterable[str], volumes: Iterable[str]) -> None:
-        """These are earmarked no longer."""
+        """Wake the pods that wait for these claims or volumes, which are no longer earmarked."""
         for key in claims:
             self._feed.note(Change.STORAGE, ("claim", key))
         for volume in filter(None, map(self.volumes.get, volumes)):
@@ -112,7 +115,7 @@ class Catalog:
                 self._feed.note(Change.STORAGE, ("class", volume.storage_class))
 
     def watch(self, claim_key: str, watcher: Callable[[], None]) -> None:
-        """Have it told of each new version of the claim, or of a volume that is or may become the claim's."""
+        """Call the watcher on each new version of the claim, or of a volume that may become its own."""
         self._watchers.setdefault(claim_key, []).append(watcher)
 
     def unwatch(self, claim_key: str, watcher: Callable[[], None]) -> None:
