@@ -164,6 +164,6 @@ def test_no_write_reaches_a_victims_successor(api):
     for write in requests.mark(victim, "stowage"), requests.delete(victim):
         body = json.loads(json.dumps(write.body, default=lambda now: None))
         with pytest.raises(ApiError) as refusal:
-            api.request(write.verb.method, write.path, body, write.verb.content_type)
+            api.request(write.verb.method, write.path("v1"), body, write.verb.content_type)
         assert requests.is_gone(Reply(refusal.value.status, refusal.value.message))
     assert terminating(api) == marked(api) == []
