@@ -1,6 +1,6 @@
 """Two ways for Stowage and kube-scheduler to want the same room on twelve full nodes, and what came of each.
 
-`python -m e2e.sharing.contention` runs both, for as long as docs/neighbours.md reports on.
+`python -m e2e.sharing.contention` runs both, and prints the figures for docs/neighbours.md.
 """
 
 import json
@@ -62,10 +62,13 @@ def make_nodes(api):
     sync(api)
 
 
-def both_keep_pods_waiting(api, bindings, pause=0.15, seed=0):
-    """Each scheduler has six pods waiting, and a running pod ends after each pause."""
+def both_keep_pods_waiting(api, bindings, pause=0.15, oldest_first=False):
+    """Each scheduler has six pods waiting, and a running pod ends after each pause.
+
+    It is a random pod, unless `oldest_first` leaves less of a short run's outcome to chance.
+    """
     make_nodes(api)
-    rng, names, made = Random(seed), count(), Counter()
+    rng, names, made = Random(0), count(), Counter()
     api.create_all(pod(f"first-{n}", 1, nodeName=f"n{n % NODES}") for n in range(NODES * SLOTS))
     taints, ended = TaintLog(api), set()
     with Kubelets(api, stop_after=0) as kubelets:
@@ -83,9 +86,9 @@ def both_keep_pods_waiting(api, bindings, pause=0.15, seed=0):
                     api.create(pod(f"p{next(names)}", 1, scheduler=scheduler))
                     made[scheduler] += 1
             time.sleep(pause)
-            running = sorted({each["metadata"]["name"] for each in kubelets.admitted} - ended)
+            running = [name for each in kubelets.admitted if (name := each["metadata"]["name"]) not in ended]
             if running:
-                ended.add(name := rng.choice(running))
+                ended.add(name := running[0] if oldest_first else rng.choice(running))
                 api.delete("Pod", name)
     return {
         "bindings": bound(),

@@ -13,7 +13,8 @@ THEIR_TAINT = {"key": "spot", "effect": "PreferNoSchedule", "timeAdded": "2026-0
 
 
 def test_freed_room_is_given_once_and_neither_scheduler_starves(api, operator):
-    figures = contention.both_keep_pods_waiting(api, bindings=200, pause=0.06)
+    figures = contention.both_keep_pods_waiting(api, bindings=200, pause=0.06, oldest_first=True)
+    print(figures)
     assert figures["rejected"] <= 1, figures
     assert min(figures["bindings"][OURS], figures["bindings"][THEIRS]) >= 0.15 * 200, figures
     assert figures["most_held"] <= NODES // 4, figures
