@@ -102,13 +102,26 @@ def test_prices_decide_which_nodes_go(plan, where):
     ]
 
 
+def test_prices_may_be_spelt_as_clouds_spell_them(plan):
+    text = (
+        "\ufeff---\r\n- {instanceType: big, capacityType: ON_DEMAND, hourly: '2.000'}\r\n"
+        "---\r\n- {instanceType: big, capacityType: Spot, hourly: 5e-1}\r\n"
+        "- {instanceType: small, hourly: 1}\r\n"
+    )
+    assert plan.json(fleet(), "--prices", plan.file(text)) == plan.json(
+        fleet(), "--prices", plan.file(PRICES)
+    )
+
+
 def test_simulate_takes_the_same_prices(simulate):
     result = simulate.json(fleet(), "--prices", simulate.file(PRICES))
     assert (result["today"]["monthlyCost"], result["estimated"]) == (3.5 * 730, False)
 
 
 def test_nodes_without_a_price_are_named(plan):
-    out = plan.run(fleet(), "--prices", plan.file(PRICES[:2])).stdout
+    result = plan.run(fleet(), "--prices", plan.file(PRICES[:2]))
+    assert "instance type small have no price" in result.stderr
+    out = result.stdout
     assert "(partly estimated)" in out
     assert "1 node with no price (small)" in out
 

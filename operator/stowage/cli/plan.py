@@ -95,14 +95,13 @@ def plan(
     given = read_policies(policy_file) if policy_file else {}
     prices = read_prices(prices_file) if prices_file else []
     inventory, _ = sources.load()
-    show_notes(gaps.of_moves(inventory))
+    prices = all_prices([spec for spec in (inventory.policies | given).values() if spec], prices)
+    show_notes([*gaps.of_moves(inventory), *gaps.of_prices(inventory, prices)])
     policies = PolicySet(given, chosen=True) if given else PolicySet(inventory.policies)
     cluster = inventory.engine().cluster
     options = Options(
         policies=policies_by_scheduler(cluster, policies),
-        prices=PriceList(
-            all_prices([spec for spec in (inventory.policies | given).values() if spec], prices)
-        ),
+        prices=PriceList(prices),
         headroom=headroom,
         may_empty=lambda node: node_selector.matches(node.labels),
         may_move=Scope(namespaces, selector).holds,

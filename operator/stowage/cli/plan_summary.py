@@ -8,7 +8,7 @@ from stowage.cli.words import counted, some
 from stowage.engine.planning.plan import Method
 from stowage.offline.savings import Savings, Share, machine_type, monthly, node_pool
 
-_NAMES_SHOWN = 8
+_NAMES_SHOWN = 40
 
 
 class Section(NamedTuple):
@@ -17,6 +17,8 @@ class Section(NamedTuple):
     rows: list[list[str]]
     figures: tuple[int, ...] = ()
     """The columns that hold numbers."""
+    brief: int = 40
+    """How many rows a terminal shows, unless it is asked for all."""
 
 
 class PlanSummary:
@@ -115,7 +117,9 @@ class PlanSummary:
             [self._a_month(it.hourly), f"holds {counted(len(it.nodes), 'node')}", it.blocker.sentence()]
             for it in self._plan.ranked_blockers()
         ]
-        return Section("Blockers, by the cost of the nodes that they hold", ["A month", "", ""], rows, (0,))
+        return Section(
+            "Blockers, by the cost of the nodes that they hold", ["A month", "", "Blocker"], rows, (0, 1)
+        )
 
     def _staying(self) -> Section:
         """Nodes that stay for the same reason share a row."""
@@ -124,10 +128,10 @@ class PlanSummary:
             reason = " ".join(each.sentence("It") for each in blockers)
             nodes_by_reason.setdefault(reason, []).append(node)
         ordered = sorted(nodes_by_reason.items(), key=lambda each: -self._plan.cost_of(each[1]))
-        rows = [[self._a_month(self._plan.cost_of(nodes)), self._names(nodes), why] for why, nodes in ordered]
-        return Section("Nodes that stay", ["A month", "Nodes", "Why"], rows, (0,))
+        rows = [[self._a_month(self._plan.cost_of(nodes)), why, self._names(nodes)] for why, nodes in ordered]
+        return Section("Nodes that stay", ["A month", "Why", "Nodes"], rows, (0,))
 
     def _moves(self) -> Section:
         how = {Method.SURGE: "new pod first", Method.EVICT: "evicted first"}
         rows = [[move.pod.key, move.source, move.target, how[move.method]] for move in self._plan.moves]
-        return Section("Moves, in order", ["Pod", "From", "To", "How"], rows)
+        return Section("Moves, in order", ["Pod", "From", "To", "How"], rows, brief=20)

@@ -112,6 +112,7 @@ def simulate(
     given = {name: spec for specs in read.values() for name, spec in specs.items()}
     show_notes(gaps.of_policies(inventory, given, pods[len(scenario.moving) :]))
     prices = all_prices([spec for spec in (*own.specs.values(), *given.values()) if spec], prices)
+    show_notes(gaps.of_prices(inventory, prices))
     outcomes = _play(scenario, {label: _with_prices(each, prices) for label, each in candidates.items()})
     summary = Summary(scenario, scenario.today(), outcomes, PriceList(prices))
     if output == "json":

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from stowage.model.cost import PriceList, instance_type
 from stowage.model.deployments import DEPLOYMENTS
 from stowage.model.node import NODES
 from stowage.model.pod import PODS, Pod
 from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec, doubts
+from stowage.model.policy_prices import Price
 from stowage.model.storage.claims import CLAIMS
 from stowage.model.storage.classes import CLASSES
 from stowage.model.workloads import CONTROLLERS, NAMESPACES
@@ -63,6 +65,15 @@ def of_moves(inventory: Inventory) -> Iterator[str]:
             "The input lacks Deployments or ReplicaSets, so no replacement is known to be able to start"
             " first, and a service's only replica stays."
         )
+
+
+def of_prices(inventory: Inventory, prices: list[Price]) -> Iterator[str]:
+    """A slip in an instance type would otherwise give an estimate with no word of it in JSON output."""
+    priced, notes = PriceList(prices), Notes()
+    unpriced = (node for node in inventory.records(NODES) if prices and priced.of_node(node).estimated)
+    for name in sorted({instance_type(node) or "(none)" for node in unpriced}):
+        notes.add(name, "Nodes of instance type {} have no price, so their cost is an estimate.")
+    yield from notes
 
 
 def of_policies(inventory: Inventory, given: Mapping[str, PolicySpec], pods: Iterable[Pod]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A price file: the `prices` list of a SchedulingPolicy, on its own or under the key `prices`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 from pydantic import ValidationError
@@ -24,7 +25,7 @@ def read_prices(path: str) -> list[Price]:
     prices: dict[tuple[str, str | None], Price] = {}
     for index, entry in enumerate(_entries(path)):
         try:
-            price = Price.model_validate(_with_number(entry), by_alias=True, by_name=False)
+            price = Price.model_validate(_respelt(entry), by_alias=True, by_name=False)
         except ValidationError as error:
             lines = problems(error, under=f"prices[{index}]")
             raise InputError("\n".join(f"{source}: {line}" for line in lines)) from None
@@ -52,11 +53,12 @@ def _entries(path: str) -> Iterator[object]:
         yield from value or ()
 
 
-def _with_number(entry: object) -> object:
-    """Clouds' price APIs write amounts as strings. Any that is not a plain number is left to be refused."""
-    if isinstance(entry, dict) and isinstance(hourly := entry.get("hourly"), str):
-        try:
-            return entry | {"hourly": float(hourly)}
-        except ValueError:
-            return entry
+def _respelt(entry: object) -> object:
+    """Clouds write amounts as strings, and capacity types as `ON_DEMAND`. All else is left to be refused."""
+    if isinstance(entry, dict):
+        if isinstance(bought := entry.get("capacityType"), str):
+            entry["capacityType"] = bought.lower().replace("_", "-")
+        if isinstance(hourly := entry.get("hourly"), str):
+            with suppress(ValueError):
+                entry["hourly"] = float(hourly)
     return entry

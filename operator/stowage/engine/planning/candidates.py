@@ -1,7 +1,7 @@
 """The nodes whose pods may all move, and a cheap set of them to keep for the pods of the rest."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -93,10 +93,19 @@ class Workload:
     def on_rows(self, resource: str) -> Floats:
         return self._on_rows[resource]
 
-    def room(self, resources: Iterable[str], usable: float) -> Floats:
-        """A row for each resource, if only that share of each node is used."""
-        columns = ((self._cluster.supply.counts(name), self._on_rows[name]) for name in resources)
-        return np.array([usable * it.allocatable - it.requested + movable for it, movable in columns]).clip(0)
+    def room(self, usable: float, variety: float) -> Floats:
+        """Per resource in `requests` and per node, its own pods' requests and what other pods could fill.
+
+        Only the share `usable` of a node counts. Free CPUs are of no use without free memory and pod slots
+        beside them, so each of the three counts up to `variety` times its usual proportion to the scarcest.
+        """
+        columns = {name: self._cluster.supply.counts(name) for name in self.requests}
+        free = {name: usable * each.allocatable - each.requested for name, each in columns.items()}
+        basic = [name for name in ("cpu", "memory", "pods") if name in free]
+        scarcest = np.min([free[name].clip(0) / float(self.requests[name]) for name in basic], axis=0)
+        for name in basic:
+            free[name] = np.minimum(free[name], variety * scarcest * float(self.requests[name]))
+        return np.array([free[name] + self._on_rows[name] for name in self.requests]).clip(0)
 
     def _group(self, pod: Pod, requests: Mapping[str, int]) -> Group:
         rules, matching = pod.rules, self._cluster.matching
@@ -112,15 +121,14 @@ class Workload:
 
 
 def choose_nodes_to_keep(
-    cluster: Cluster, workload: Workload, staying: Mask, choices: Mask, worth: Floats, usable: float
+    cluster: Cluster, workload: Workload, staying: Mask, choices: Mask, worth: Floats, room: Floats
 ) -> Generator[None, None, Mask]:
     """Add nodes from `choices` to those that are staying, until each group of pods has room in total.
 
     The next node is the one that covers most of what the group still lacks, in the proportions in which it
     lacks it, times the node's `worth`. This only guides the simulation, which applies the real rules.
     """
-    resources = sorted(workload.requests)
-    room, kept = workload.room(resources, usable), staying.copy()
+    resources, kept = list(workload.requests), staying.copy()
     zones = cluster.nodes.label(ZONE).ids
     size = cluster.nodes.resource("cpu").allocatable
     for group in workload.groups():
@@ -147,10 +155,7 @@ def choose_nodes_to_keep(
 
 
 def _take_room(room: Floats, rows: Mask, needed: Floats) -> Floats:
-    """Take what is needed evenly from these rows, and return what they lack.
-
-    A row's memory is of no use without its CPUs, but that is left to the simulation to find out.
-    """
+    """Take what is needed evenly from these rows, and return what they lack."""
     total = room[:, rows].sum(axis=1)
     room[:, rows] *= (1 - needed / np.maximum(total, 1)).clip(0)[:, None]
     lacking: Floats = (needed - total).clip(0)

@@ -6,7 +6,7 @@ choice, so there it makes several guesses and returns the best.
 """
 
 from collections.abc import Generator, Iterator
-from itertools import count, islice
+from itertools import cycle, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -39,14 +39,18 @@ class _Guess(NamedTuple):
     """The share of a node that pods are expected to fill."""
     inertia: float
     """How much more a node is worth keeping for having many pods, which then need not move."""
+    variety: float
+    """How far the shape of a node's free room may be from that of the average pod, and still be filled."""
     noise: float = 0.0
     use_empty_nodes: bool = False
 
 
 def _guesses() -> Iterator[_Guess]:
-    yield _Guess(fill=1.0, inertia=0.1)
-    for index in count():
-        yield _Guess((0.98, 1.0, 0.95)[index % 3], (0.2, 0.05)[index % 2], 0.05, index % 4 == 0)
+    """The first is the one that does best alone, which is all that a large cluster gets."""
+    yield _Guess(fill=1.0, inertia=0.1, variety=3)
+    fills, inertias, varieties = cycle((0.98, 1.0, 0.95)), cycle((0.2, 0.05)), cycle((4, 2.5, 6, 2, 3))
+    for use_empty_nodes in cycle((True, False, False, False)):
+        yield _Guess(next(fills), next(inertias), next(varieties), 0.05, use_empty_nodes)
 
 
 def find_plan(cluster: Cluster, options: Options) -> Generator[float, None, Plan]:
@@ -164,9 +168,10 @@ class _Survey:
         cost: Floats = np.maximum(self.hourly, 1e-9)
         crowding = pods / cost / (pods.sum() / cost[candidates].sum())
         worth = (1 + guess.inertia * crowding.clip(max=3) + guess.noise * lots.random(len(cost))) / cost
-        staying, usable = self.receivers & in_use & ~candidates, guess.fill * (1 - self.options.headroom)
+        staying = self.receivers & in_use & ~candidates
+        room = self.workload.room(guess.fill * (1 - self.options.headroom), guess.variety)
         return choose_nodes_to_keep(
-            self.cluster, self.workload, staying, choices & self.receivers, worth, usable
+            self.cluster, self.workload, staying, choices & self.receivers, worth, room
         )
 
 
