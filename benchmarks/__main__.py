@@ -13,6 +13,7 @@ from benchmarks import (
     in_process,
     large_gang,
     live_packing,
+    planning,
     relist,
     responsiveness,
     scoring,
@@ -30,6 +31,8 @@ _OTHERS = {
     "gang-day": lambda folder, repeats: gang_day.measure(),
     "strategies": lambda folder, repeats: scoring.strategies(repeats),
     "packing": lambda folder, repeats: live_packing.compare(folder),
+    "plan": lambda folder, repeats: planning.quality(folder),
+    "plan-scale": planning.scale,
     "commands": commands.commands,
     "churn": lambda folder, repeats: in_process.churn(),
 }

@@ -55,7 +55,10 @@ def scale(folder: Path, repeats: int) -> None:
         ["Nodes freed", len(result["freed"])],
         ["Moves", len(result["moves"])],
         [f"Seconds from start to exit (median of {repeats})", median(seconds for _, seconds in runs)],
-        ["Seconds for `night-1`, of 60 nodes", median(_plan(clusters.path("night-1"))[1] for _ in range(repeats))],
+        [
+            "Seconds for `night-1`, of 60 nodes",
+            median(_plan(clusters.path("night-1"))[1] for _ in range(repeats)),
+        ],
         ["Longest milliseconds between two yields", 1000 * pauses[-1]],
         ["Second longest", 1000 * pauses[-2]],
     ]
