@@ -9,7 +9,8 @@ from click.testing import CliRunner
 
 from e2e.versions import parity
 from stowage.cli.main import main
-from stowage.model.pod import PODS
+from stowage.model.pod import PODS, decode_containers
+from stowage.model.quantity import amounts
 from stowage.model.taints import Taint, tolerated
 from stowage.offline import documents
 from stowage.offline.inventory import Inventory
@@ -106,7 +107,15 @@ def meaning(record):
         msgspec.structs.replace(it, selector=it.selector_for(record.labels)) for it in rules.spreading
     )
     rules = msgspec.structs.replace(rules, tolerations=tolerates, spreading=spreading)
-    return record.key, record.scheduler_name, record.priority, record.may_preempt, record.demand, rules
+    demand = record.demand
+    if demand.containers:  # They are kept as JSON, in which one quantity has several spellings.
+        stated = decode_containers(demand.containers)
+        requests = [
+            (it.name, amounts(it.resources.requests) if it.resources else {})
+            for it in stated.init + stated.regular
+        ]
+        demand = msgspec.structs.replace(demand, containers=requests)
+    return record.key, record.scheduler_name, record.priority, record.may_preempt, demand, rules
 
 
 @parity

@@ -111,3 +111,11 @@ def test_a_gang_takes_other_nodes_that_come_free_first():
     rig.put(gpu_node("new"))
     assert set(rig.run().values()) == {"a1", "new"}
     assert reserved(rig) == []
+
+
+def test_a_pod_that_waits_beside_reserved_room_is_told_for_which_gang():
+    rig = GangRig(reserving(), *racks(a=2), *busy(["a0"]), *gang("job", 2))
+    rig.settle(15)
+    rig.put(gpu_pod("task", 4))
+    rig.run()
+    assert "free room is kept for gang default/job until it starts" in rig.message("task")

@@ -130,7 +130,11 @@ def test_the_claim_may_be_seen_bound_before_its_volume_is_seen_at_all():
     ("upset", "result", "message"),
     [
         (lambda rig: rig.refuse("x"), "refused", 'provisioning failed for PVC "x"'),
-        (lambda rig: rig.step(30), "timeout", 'timed out after 30 s waiting for PVC "x" to be bound'),
+        (
+            lambda rig: [rig.step(10) for _ in range(3)],
+            "timeout",
+            'timed out after 30 s waiting for PVC "x" to be bound',
+        ),
         (lambda rig: rig.provision("x", "b"), "error", 'pv "made-x" node affinity doesn\'t match node "a"'),
         (lambda rig: rig.put(claim("x", "fast")), "error", 'persistentvolumeclaim "x" was deleted'),
     ],

@@ -57,7 +57,7 @@ def explain(
     sources = Sources(files, live, kubeconfig, context)
     sources.check(policy_files)
     given = read_policies(*policy_files)
-    inventory, default = sources.load(namespace, with_workloads=bool(name or files))
+    inventory, default = sources.load(namespace, observing=True)
     if name:
         asked = [subjects.named(inventory, name, default)]
     else:

@@ -7,12 +7,12 @@ from rich.padding import Padding
 from rich.text import Text
 
 from stowage.cli.terminal import table, text
-from stowage.cli.words import counted, some
 from stowage.engine.preemption import EvictionPlan
 from stowage.model.quantity import spell
 from stowage.offline.explaining.explanation import Explanation
 from stowage.offline.explaining.gangs import GangExplanation
 from stowage.offline.explaining.roles import NodeRole
+from stowage.offline.words import counted, some
 
 _REASONS_SHOWN = 12
 _GROUPS_SHOWN = 40
@@ -36,6 +36,14 @@ _ROLES = (
     "Role: the kept nodes are a cheap set that can hold all the running pods. The pod takes the one whose"
     " free room best matches its shape, or else a spare node, or else an empty one."
 )
+_HELD_UP = {
+    "NotServed": "has no scheduler serving it",
+    "ControllerFailure": "cannot be created",
+    "SchedulingGates": "is held by scheduling gates",
+    "WaitingForClaim": "waits for a volume",
+    "GivingWay": "gives way to another scheduler",
+    "LastVerdict": "was last refused by its scheduler",
+}
 
 Parts = Iterator[RenderableType]
 
@@ -46,6 +54,7 @@ def in_full(it: Explanation, nodes: int, top: int, *, alone: bool) -> Parts:
         yield from _gang(it, it.gang, top)
         return
     yield Text.assemble(text(_title(it), "bold"), " ", _outcome(it, nodes))
+    yield from _causes(it)
     for line in _circumstances(it):
         yield _indented(line, "dim")
     if it.feasible:
@@ -69,13 +78,19 @@ def in_full(it: Explanation, nodes: int, top: int, *, alone: bool) -> Parts:
 def in_brief(explanations: Iterable[Explanation], nodes: int) -> Parts:
     """Many pods, grouped by what becomes of them."""
     groups: dict[tuple[bool, str], list[str]] = {}
+    fitting = 0
     for it in explanations:
         fits = f"Fits {len(it.feasible):,} of {counted(nodes, 'node')}, best on {it.node}"
         if it.gang:
             fits = f"Gang {it.gang.name} fits"
-        groups.setdefault((bool(it.feasible), fits if it.feasible else it.message), []).append(it.subject.key)
+        outcome = fits if it.feasible else it.message
+        if it.hold_ups:
+            first = it.hold_ups[0]
+            is_shared = first.kind in ("NotServed", "SchedulingGates")
+            outcome = first.message if is_shared else f"Each {_HELD_UP[first.kind]}"
+        groups.setdefault((bool(it.feasible) and not it.hold_ups, outcome), []).append(it.subject.key)
+        fitting += bool(it.feasible)
     total = sum(map(len, groups.values()))
-    fitting = sum(len(keys) for (fits, _), keys in groups.items() if fits)
     yield text(
         f"{total:,} pods, each judged alone: {fitting:,} fit, {total - fitting:,} fit nowhere",
         "bold",
@@ -101,7 +116,8 @@ def _gang(it: Explanation, gang: GangExplanation, top: int) -> Parts:
         outcome = text("does not fit now, and would preempt", "yellow")
     else:
         outcome = text("cannot be judged" if gang.reason == "SchedulerError" else "would wait", "red")
-    yield Text.assemble(text(f"Gang {gang.name}", "bold"), " ", outcome)
+    yield Text.assemble(text(f"Gang {gang.name}", "bold"), " ", _outcome(it, 0) if it.hold_ups else outcome)
+    yield from _causes(it)
     running = f", beside {gang.running:,} on nodes" * bool(gang.running)
     size = f" Its size is {gang.size:,}." if gang.size else ""
     yield _indented(f"{counted(len(gang.keys), 'member')} judged together{running}.{size}", "dim")
@@ -138,7 +154,18 @@ def _title(it: Explanation) -> str:
     return it.subject.key if it.subject.kind == "Pod" else f"A new pod of {it.subject.kind} {it.subject.key}"
 
 
+def _causes(it: Explanation) -> Parts:
+    causes = it.hold_ups + it.obstacles
+    yield from (_indented(cause.message, "yellow") for cause in causes)
+    if it.hold_ups and it.feasible and not it.gang:
+        yield _indented(f"But for that, it would go to {it.node}.")
+    if causes:
+        yield ""
+
+
 def _outcome(it: Explanation, nodes: int) -> Text:
+    if it.hold_ups:
+        return text(_HELD_UP[it.hold_ups[0].kind], "red")
     if it.feasible:
         return text(
             f"would go to {it.node}; it fits {len(it.feasible):,} of {counted(nodes, 'node')}", "green"
@@ -163,8 +190,6 @@ def _circumstances(it: Explanation) -> Iterator[str]:
         yield f"It {'has finished' if pod.finished else 'is being deleted'}, and is judged as if made anew."
     elif pod.node_name:
         yield f"It is bound to {pod.node_name}, and is judged as if it were not."
-    if pod.gates:
-        yield f"It is not scheduled until its gates are removed: {some([gate.name for gate in pod.gates])}."
     if pod.nominated_node:
         yield f"It is nominated for {pod.nominated_node}, which it takes if it fits there."
 

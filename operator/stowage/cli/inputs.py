@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 import click
 
 from stowage.cli.messages import show_notes
-from stowage.cli.words import counted
 from stowage.offline import documents, gaps
 from stowage.offline.documents import STDIN, Document, InputError
 from stowage.offline.files import SAVE_OBJECTS
-from stowage.offline.inventory import Inventory
+from stowage.offline.inventory import Inventory, Observed
+from stowage.offline.words import counted
 
 F = TypeVar("F", bound=Callable[..., None])
 _PROBLEMS_SHOWN = 20
@@ -69,16 +69,16 @@ class Sources(NamedTuple):
         if self.files and not self.live and (self.kubeconfig or self.context):
             raise click.UsageError("With -f the cluster is not read. Add --live to read both.")
 
-    def load(self, namespace: str | None = None, *, with_workloads: bool = True) -> tuple[Inventory, str]:
-        """The objects, and the namespace that a name without one is in."""
+    def load(self, namespace: str | None = None, *, observing: bool = False) -> tuple[Inventory, str]:
+        """The objects, and the namespace that a name without one is in. For `observing`, see `Observed`."""
         listed: Iterable[Document] = ()
-        default, kubectl = "default", ["kubectl"]
+        default, kubectl, observed = "default", ["kubectl"], Observed()
         if self.live or not self.files:
             # Imported here because the Kubernetes client takes longer to load than most files do.
             from stowage.offline.live import list_cluster
 
-            listed, default, notes, kubectl = list_cluster(
-                self.kubeconfig, self.context, with_workloads=with_workloads
+            listed, default, notes, kubectl, observed = list_cluster(
+                self.kubeconfig, self.context, observing=observing
             )
             show_notes(notes)
         gc.disable()  # Loading makes no cycles, and collections would walk all that it has made so far.
@@ -87,7 +87,7 @@ class Sources(NamedTuple):
             read = [document for path in self.files for document in _read(path, skipped)]
             inventory = Inventory(chain(listed, read), namespace or default)
             inventory.problems[:0] = map(str, skipped)
-            inventory.kubectl = kubectl
+            inventory.kubectl, inventory.observed = kubectl, observed
         finally:
             gc.freeze()
             gc.enable()

@@ -1,9 +1,9 @@
 """Amounts of money in running text."""
 
-from stowage.cli.words import counted, some
 from stowage.model import cost
 from stowage.model.cost import instance_type
 from stowage.model.node import Node
+from stowage.offline.words import counted, some
 
 _RATES = f"${cost.CPU_HOURLY} a CPU, ${cost.GIB_HOURLY} a GiB and ${cost.GPU_HOURLY:.2f} a GPU, for an hour"
 

@@ -7,9 +7,9 @@ import jinja2
 import numpy as np
 
 from stowage.cli.simulate_summary import amount
-from stowage.cli.words import counted
 from stowage.offline.documents import printable
 from stowage.offline.simulation.figures import BASIC, Columns, Figures
+from stowage.offline.words import counted
 
 _MAX_BARS = 4
 _TILE_SIZES = ((40, 56), (150, 36), (600, 22), (2500, 14))

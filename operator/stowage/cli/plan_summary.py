@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stowage.cli.money import Money
-from stowage.cli.words import counted, some
 from stowage.engine.planning.plan import Method
 from stowage.offline.savings import Savings, Share, machine_type, monthly, node_pool
+from stowage.offline.words import counted, some
 
 _NAMES_SHOWN = 40
 

@@ -11,7 +11,6 @@ from stowage.cli.inputs import Sources, fail_on_problems, input_options
 from stowage.cli.messages import plain_errors, show_notes
 from stowage.cli.report_options import html_option, prices_option, selector_of, write_page
 from stowage.cli.simulate_summary import Summary
-from stowage.cli.words import counted
 from stowage.model.cost import PriceList
 from stowage.model.pod import Pod
 from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec
@@ -30,6 +29,7 @@ from stowage.offline.simulation.figures import Figures
 from stowage.offline.simulation.gangs import gangs_of
 from stowage.offline.simulation.repack import Scope
 from stowage.offline.simulation.run import Outcome, Scenario
+from stowage.offline.words import counted
 
 Specs = dict[str, PolicySpec]
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stowage.cli.money import Money
-from stowage.cli.words import counted, some
 from stowage.model.cost import PriceList
 from stowage.model.node import NODES
 from stowage.offline.savings import monthly
 from stowage.offline.simulation.figures import BASIC, Figures, Usage
 from stowage.offline.simulation.gangs import gangs_of
 from stowage.offline.simulation.run import Outcome, Scenario
+from stowage.offline.words import counted, some
 from stowage.state.supply import is_countable
 
 _GROUPS_SHOWN = 5

@@ -20,6 +20,7 @@ from stowage.engine.gangs import GangScheduler
 from stowage.engine.long_attempts import LongAttempts
 from stowage.engine.placements import Placements
 from stowage.engine.policies import Policies
+from stowage.engine.post_filter import post_filter, refusal_message
 from stowage.engine.preemption import Preemption
 from stowage.engine.queue import Entry, Queue
 from stowage.engine.sharing.sharing import Sharing
@@ -89,7 +90,9 @@ class Attempts:
         is_passing = verdict.rejection and verdict.rejection.passing and now < entry.arrived + _GRACE
         if is_passing or self._sharing.gives_back_a_node(diagnosis):
             return partial(self._queue.wait, entry, diagnosis.triggers(), now, at_most=_GRACE)
-        results = [] if verdict.error else self._post_filter(verdict, diagnosis)
+        results = post_filter(
+            self._cluster, verdict, partial(self._preemption.post_filter, verdict, diagnosis)
+        )
         return partial(self._refuse, entry, verdict, diagnosis, results)
 
     def _place(self, entry: Entry, verdict: Verdict) -> None:
@@ -119,9 +122,7 @@ class Attempts:
     def _refuse(
         self, entry: Entry, verdict: Verdict, diagnosis: Diagnosis, results: list[PostFilterResult]
     ) -> None:
-        pod, message = entry.pod, diagnosis.message()
-        if remarks := ", ".join(result.message for result in results if result.message):
-            message = f"{message} {remarks}"
+        pod, message = entry.pod, refusal_message(diagnosis, results)
         if verdict.error:
             self._cluster.nominations.clear(pod.key)
         for result in results:
@@ -140,14 +141,3 @@ class Attempts:
         )
         triggers = diagnosis.triggers() + [trigger for result in results for trigger in result.triggers]
         self._queue.wait(entry, triggers, self._tasks.now)
-
-    def _post_filter(self, verdict: Verdict, diagnosis: Diagnosis) -> list[PostFilterResult]:
-        results: list[PostFilterResult] = []
-        for plugin in verdict.profile.post_filters:
-            if result := plugin.post_filter(verdict.pod):
-                results.append(result)
-                if result.tasks:
-                    return results
-        preemption = self._preemption.post_filter(verdict, diagnosis)
-        # Once a node is nominated, kube-scheduler drops the other plugins' remarks.
-        return [*results, preemption] if preemption.message else [preemption]

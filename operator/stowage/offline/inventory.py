@@ -5,6 +5,7 @@ of a UID and a creation time, is turned into dictionaries to be defaulted.
 """
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -48,6 +49,15 @@ class Item(msgspec.Struct, gc=False):
     source: str = ""
 
 
+class Observed(msgspec.Struct):
+    """What only a live cluster tells. See `observed.py`."""
+
+    no_leader: str = ""
+    """Why no replica of Stowage leads, if none does."""
+    creation_failures: dict[str, str] = msgspec.field(default_factory=dict)
+    """By a workload's UID, the latest message of a `FailedCreate` Event."""
+
+
 class _Stamps(msgspec.Struct, rename="camel", gc=False):
     uid: Any = None
     creation_timestamp: Any = None
@@ -86,6 +96,7 @@ class Inventory:
         """The kind and key of each object that stands in for one from an earlier source."""
         self.kubectl = ["kubectl"]
         """How a printed command starts. It names the cluster, if one was read."""
+        self.observed = Observed()
         self._namespace = namespace
         self._priorities_learnt = False
         for name, group in self._sorted(documents).items():
@@ -123,6 +134,10 @@ class Inventory:
         json = msgspec.json.encode(manifest)
         readers = _readers(name, manifest.get("apiVersion") or "")
         return made + [(kind, Item(kind.decode(json), json)) for kind in readers]
+
+    def command(self, *arguments: str) -> str:
+        """A kubectl command to print."""
+        return shlex.join([*self.kubectl, *arguments])
 
     def add_problem(self, problem: str) -> None:
         self.problems.append(printable(problem))

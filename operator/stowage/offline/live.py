@@ -13,6 +13,8 @@ from stowage.model.pod_groups import POD_GROUPS
 from stowage.offline import workloads
 from stowage.offline.admission import classes
 from stowage.offline.documents import Document, InputError
+from stowage.offline.inventory import Observed
+from stowage.offline.observed import observe
 
 SOURCE = "the cluster"
 
@@ -24,6 +26,7 @@ class Listing(NamedTuple):
     notes: list[str]
     kubectl: list[str]
     """How a printed command starts, so that it runs against this cluster."""
+    observed: Observed
 
 
 class _Head(msgspec.Struct, gc=False):
@@ -33,7 +36,7 @@ class _Head(msgspec.Struct, gc=False):
 _head = msgspec.json.Decoder(_Head).decode
 
 
-def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads: bool) -> Listing:
+def list_cluster(kubeconfig: str | None, context: str | None, *, observing: bool) -> Listing:
     """What the scheduler reads must be readable. Other kinds are done without if they are denied."""
     for_gangs = (*POD_GROUPS.values(), FINISHED_PODS)
     needed = {
@@ -51,7 +54,7 @@ def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads:
             where = f"{reader.cluster}: "
             documents = [document for kind in needed.values() for document in _list(reader, kind)]
             denied = []
-            for kind in (*for_gangs, *extras) if with_workloads else for_gangs:
+            for kind in (*for_gangs, *extras):
                 try:
                     documents += _list(reader, kind)
                 except ApiError as error:
@@ -63,7 +66,8 @@ def list_cluster(kubeconfig: str | None, context: str | None, *, with_workloads:
                 notes.append(
                     f"Not read, for lack of the right to list them: {', '.join(dict.fromkeys(denied))}."
                 )
-            return Listing(documents, reader.namespace, notes, reader.kubectl)
+            observed = observe(reader) if observing else Observed()
+            return Listing(documents, reader.namespace, notes, reader.kubectl, observed)
     except KubeError as error:
         raise InputError(f"{where}{error}\nTo read files instead of a cluster, use -f FILE.") from None
 

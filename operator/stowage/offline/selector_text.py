@@ -2,13 +2,14 @@
 
 import re
 
-from stowage.model.selectors import BadSelector, Expression, Selector, requirement
+from stowage.model.selectors import NOTHING, BadSelector, Expression, Requirement, Selector, requirement
 
 _KEY = r"\s*([\w./-]+)\s*"
 _REQUIREMENT = re.compile(
     rf"(?:\s*!{_KEY}|{_KEY}(?:(==|=|!=)\s*([\w.-]*)\s*|(?<=\s)(in|notin)\s*\(([^()]*)\)\s*)?)(?:,(?!\s*$)|$)"
 )
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", "in": "In", "notin": "NotIn", None: "Exists"}
+_SIGNS = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}
 
 
 def parse_selector(text: str) -> Selector:
@@ -24,3 +25,19 @@ def parse_selector(text: str) -> Selector:
         requirements.append(requirement(Expression(absent or key, operator, tuple(values))))
         at = found.end()
     return Selector(frozenset(requirements))
+
+
+def spell_selector(selector: Selector) -> str:
+    """The reverse of `parse_selector`. A selector that matches everything gives an empty text."""
+    if selector == NOTHING:
+        return "an absent selector, which matches none"
+    return ",".join(sorted(map(_spell, selector.requirements)))
+
+
+def _spell(wanted: Requirement) -> str:
+    key, values = wanted.key, sorted(wanted.values)
+    if wanted.operator in ("Exists", "DoesNotExist"):
+        return f"!{key}" if wanted.excludes else key
+    if len(values) == 1:
+        return f"{key}{_SIGNS[wanted.operator]}{values[0]}"
+    return f"{key} {wanted.operator.lower()} ({','.join(values)})"

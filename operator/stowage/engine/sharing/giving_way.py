@@ -65,16 +65,18 @@ class GivingWay:
         contest = self._contests.get(node)
         if contest is None or contest.lost:
             row = self._cluster.nodes.rows[node]
-            rivals = {group: group.departures for group in self._contenders(pod, node, row)}
+            contenders = self.contenders(pod, node, is_held=self._holds.in_force(node))
+            rivals = {group: group.departures for group in contenders}
             if not rivals:
                 return None
             contest = _Contest(self._cluster.nodes.slots[row], rivals, self._tasks.now + PATIENCE)
         return self._wait(pod, node, contest)
 
-    def _contenders(self, pod: Pod, node: str, row: int) -> list[RivalGroup]:
+    def contenders(self, pod: Pod, node: str, *, is_held: bool) -> list[RivalGroup]:
         """The rivals that could be bound to the node now, if the pod would not fit beside them."""
+        row = self._cluster.nodes.rows[node]
         fitting = self._rivals.fitting(row, self._tasks.now)
-        if self._holds.in_force(node):
+        if is_held:
             fitting = (group for group in fitting if group.passes_holds)
         groups = list(islice(fitting, _MOST_GROUPS))
         if not self._crowd_out(groups, pod, row):

@@ -30,6 +30,15 @@ class Sharing:
         self._turns.placed(pod, node)
         return self._giving_way.before_binding(pod, node)
 
+    def rivals_for(self, pod: Pod, node: str) -> list[Pod]:
+        """One of each group of other schedulers' pods that this pod would give way to on the node."""
+        found = self._cluster.nodes.get(node)
+        if not (self.rivals and found):
+            return []
+        is_held = found.hold is not None and found.hold.effect == "NoSchedule"
+        groups = self._giving_way.contenders(pod, node, is_held=is_held)
+        return [group.example for group in groups]
+
     def gives_back_a_node(self, diagnosis: Diagnosis) -> bool:
         """If the pod fits only on nodes that are being emptied, end the hold on one of them."""
         refusals = (refusal for _, refusal in diagnosis.blame if refusal.reason is BEING_EMPTIED)

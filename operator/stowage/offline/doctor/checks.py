@@ -66,7 +66,7 @@ def run_checks(
     installation: dict[str, Callable[[], Finding]] = {
         "crd": lambda: _crd(inventory),
         "rights": lambda: _granted(reader),
-        "leader": lambda: _leader(reader),
+        "leader": lambda: leader(reader),
     }
     if _is_absent(reader, inventory):
         left = "; only its CRD is there" if inventory.has_crd and inventory.knows_policies else ""
@@ -75,9 +75,7 @@ def run_checks(
         "server": lambda: _server(version),
         **installation,
         "holds": lambda: _holds(reader, inventory),
-        "moves": lambda: check_moves(
-            inventory, lambda: _leader(reader)[0] == "ok", partial(_allowed, reader)
-        ),
+        "moves": lambda: check_moves(inventory, lambda: leader(reader)[0] == "ok", partial(_allowed, reader)),
         "inventory": lambda: _complete(inventory),
         "names": lambda: _names(inventory, dependents),
     }
@@ -97,7 +95,7 @@ def _is_absent(reader: Reader, inventory: Inventory) -> bool:
     if any((each.kind, each.key) == ("Deployment", f"{NAMESPACE}/{NAME}") for each in inventory.workloads):
         return False
     try:
-        return _leader(reader)[0] == "fail"
+        return leader(reader)[0] == "fail"
     except ApiError:
         return not inventory.has_crd
 
@@ -154,7 +152,7 @@ def _allowed(reader: Reader, right: Right) -> bool:
     return bool(review["status"]["allowed"])
 
 
-def _leader(reader: Reader) -> Finding:
+def leader(reader: Reader) -> Finding:
     path = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/{NAME}"
     lease = (reader.request(Right("get", _LEASES), path) or {}).get("spec", {})
     advice = f"nothing is being scheduled. See `{shlex.join(reader.kubectl)} -n {NAMESPACE} get pods`"
@@ -178,7 +176,7 @@ def _holds(reader: Reader, inventory: Inventory) -> Finding:
         return "ok", "no node has Stowage's taint"
     more = f", and {len(held) - _NODES_SHOWN:,} more" if len(held) > _NODES_SHOWN else ""
     listed = ", ".join(held[:_NODES_SHOWN]) + more
-    if _leader(reader)[0] == "ok":
+    if leader(reader)[0] == "ok":
         return "ok", f"the leader holds {listed}"
     return "fail", f"no leader is there to take Stowage's taint off {listed}. The commands below do that"
 

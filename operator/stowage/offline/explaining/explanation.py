@@ -10,10 +10,13 @@ import numpy as np
 from stowage.engine.cycle import Verdict, choose, judge
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.effort import Effort, TooCostly
+from stowage.engine.post_filter import post_filter, refusal_message
 from stowage.engine.preemption import EvictionPlan
 from stowage.engine.preemption.evaluator import Evaluation
 from stowage.model.pod import PODS, Pod
 from stowage.offline.devices.report import Report, report
+from stowage.offline.explaining.causes.cause import Cause
+from stowage.offline.explaining.causes.finder import CauseFinder
 from stowage.offline.explaining.gangs import GangExplainer, GangExplanation
 from stowage.offline.explaining.misses import Miss, nearest_misses
 from stowage.offline.explaining.roles import NodeRole, node_roles
@@ -22,6 +25,7 @@ from stowage.offline.inventory import Inventory
 from stowage.offline.policy_choice import PolicySet
 from stowage.offline.simulation import controllers
 from stowage.offline.simulation.store import Store
+from stowage.plugins.base import PostFilterResult
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Floats, Ints
 
@@ -63,6 +67,10 @@ class Explanation:
     on_node: Report | None = None
     """Devices, footprint and enforcement: where the pod is bound, or else where it would go."""
     gang: GangExplanation | None = None
+    hold_ups: list[Cause] = field(default_factory=list)
+    """What keeps the pod from a node, whether or not it fits one."""
+    obstacles: list[Cause] = field(default_factory=list)
+    """The objects behind the reasons in `message`."""
 
     @property
     def pod(self) -> Pod:
@@ -83,6 +91,7 @@ class Explanation:
             "feasible": self.feasible,
         }
         where_any = {
+            "causes": self.hold_ups + self.obstacles,
             "scores": self._scores_by_node(),
             "reason": self.reason,
             "message": self.message,
@@ -130,6 +139,7 @@ class Explainer:
         self._store = Store(inventory, self._engine)
         self._cluster = self._engine.cluster
         self._gangs = GangExplainer(inventory, policies, self._engine, self._store)
+        self._causes = CauseFinder(inventory, policies, self._engine)
         policies.install(self._engine)
         self._engine.refresh_promises(0.0)
         self._names = np.array([slot.name for slot in self._cluster.nodes.slots], dtype=object)
@@ -153,6 +163,7 @@ class Explainer:
             self._describe_member(explanation, explanation.gang, profile.weights)
         else:
             self._describe(explanation, *self._judge(unbound, profile))
+        explanation.hold_ups = self._causes.hold_ups(subject, explanation.node)
         self._store.undo()
         return explanation
 
@@ -179,7 +190,9 @@ class Explainer:
             self._describe_fit(explanation, verdict)
             return
         explanation.reason = "SchedulerError" if verdict.error else "Unschedulable"
-        explanation.message = f"{diagnosis.message()} {evaluation.message}".rstrip()
+        results = post_filter(self._cluster, verdict, lambda: PostFilterResult(evaluation.message))
+        explanation.message = refusal_message(diagnosis, results)
+        explanation.obstacles = list(self._causes.obstacles(verdict, diagnosis))
         explanation.preemption = evaluation.plan
         if not diagnosis.whole_pod:
             explanation.misses = nearest_misses(self._cluster, verdict.profile, verdict.pod, _MISSES)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stowage.model.meta import BadObject
 from stowage.model.pod import PODS
 from stowage.offline.documents import InputError
+from stowage.offline.explaining.causes.serving import creation_failure
 from stowage.offline.inventory import Inventory, Item, is_pending
 from stowage.offline.replicas import Made, Replicas, template_problem
 
@@ -30,22 +31,30 @@ class Subject(NamedTuple):
     pod: Item
     needs: Made
     """Objects that its controller would make along with it."""
+    is_from_server: bool = False
+    """The pod or its workload exists in a cluster, and is no hand-written manifest."""
+    creation_failure: str = ""
+    """Why the workload's controller cannot create the pod."""
 
 
 def every(inventory: Inventory, namespace: str | None, *, with_workloads: bool) -> list[Subject]:
-    """In input order. A workload whose template is faulty is added to the inventory's problems."""
+    """In input order. A workload whose template is faulty is added to the inventory's problems.
+
+    Without `with_workloads`, the only workloads are those whose controller fails to create pods.
+    """
     found = {
-        key: (item.position, Subject(key, PODS.name, item, []))
+        key: (item.position, Subject(key, PODS.name, item, [], item.served))
         for key, item in inventory.items[PODS].items()
         if is_pending(item.record) and namespace in (None, item.record.namespace)
     }
     replicas = Replicas(inventory)
-    for item in _workloads_in_question(replicas) if with_workloads else ():
+    failing = (item for item in replicas.leading() if creation_failure(inventory, replicas, item))
+    for item in _workloads_in_question(replicas) if with_workloads else failing:
         workload = item.record
         if namespace not in (None, workload.namespace):
             continue
         try:
-            subject = _of_workload(replicas, item)
+            subject = _of_workload(inventory, replicas, item)
         except InputError as error:
             inventory.problems.append(str(error))
             continue
@@ -71,10 +80,10 @@ def named(inventory: Inventory, name: str, namespace: str) -> Subject:
     readings = list(_readings(name, namespace))
     for key, kind in readings:
         if kind in (None, PODS.name) and (pod := inventory.items[PODS].get(key)):
-            return Subject(key, PODS.name, pod, [])
+            return Subject(key, PODS.name, pod, [], pod.served)
         for item in replicas.all:
             if item.record.key == key and kind in (None, item.record.kind):
-                return _of_workload(replicas, item)
+                return _of_workload(inventory, replicas, item)
         if problem := inventory.unreadable.get(key):
             raise InputError(problem)
     key = readings[-1][0]
@@ -97,9 +106,10 @@ def _readings(name: str, namespace: str) -> Iterator[tuple[str, str | None]]:
         raise InputError(f"{scope[1]} is not a kind of pod or workload")
 
 
-def _of_workload(replicas: Replicas, item: Item) -> Subject:
+def _of_workload(inventory: Inventory, replicas: Replicas, item: Item) -> Subject:
     try:
         *needs, (_, pod) = replicas.sample(item)
     except BadObject as error:
         raise InputError(template_problem(item, error)) from None
-    return Subject(item.record.key, item.record.kind, pod, needs)
+    failure = creation_failure(inventory, replicas, item)
+    return Subject(item.record.key, item.record.kind, pod, needs, item.served, failure)

@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 from stowage.model.pod import Pod
 from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.model.storage.volumes import PersistentVolume
-from stowage.plugins.steps import Failed, Observation, Task, Until, send
+from stowage.plugins.steps import Failed, Note, Observation, Task, Until, send
 from stowage.plugins.volumes.bindings import Binding, Provisioning, StaticBinding
 from stowage.state.cluster import Cluster
 
 METRIC = "stowage_volume_binding_attempts_total"
 _ATTEMPTS = 5
+_SLOW = 10.0
+"""Seconds of waiting for a volume after which the pod gets an Event."""
 _PATIENCE = 30.0
 """Seconds to wait for the watch to show a version that we know of."""
 
@@ -28,10 +30,12 @@ class VolumeReservation:
     def __init__(
         self,
         cluster: Cluster,
+        pod: Pod,
         row: int,
         volumes: Iterable[tuple[PersistentVolumeClaim, PersistentVolume | None]],
         timeout: float,
     ) -> None:
+        self._pod = pod
         self._storage, self._catalog = cluster.storage, cluster.storage.catalog
         self._row, self._slot, self._timeout = row, cluster.nodes.slots[row], timeout
         self._bindings: list[Binding] = [
@@ -57,7 +61,7 @@ class VolumeReservation:
             if not self._outcome:
                 yield from self._ask(binding)
         if not self._outcome:
-            yield Until(self._settled, self._timeout)
+            yield from self._wait()
         outcome = self._outcome or self._timed_out()
         yield Observation(METRIC, labels=(outcome.result,))
         if outcome is not _BOUND:
@@ -72,6 +76,17 @@ class VolumeReservation:
         """What was written stays, as a controller may act on it. It is held until the watch shows it."""
         yield Until(lambda: not any(binding.lagging() for binding in self._bindings), _PATIENCE)
         self.release()
+
+    def _wait(self) -> Task:
+        """A provisioner that is down says nothing, so after a while an Event says what the pod waits for."""
+        if (yield Until(self._settled, min(_SLOW, self._timeout))) or self._timeout <= _SLOW:
+            return
+        message = (
+            f"Waiting for PVC {self._unbound()} to be bound for node {self._slot.name}. Check that its"
+            f" provisioner is running. The pod is scheduled again after {self._timeout:g} s."
+        )
+        yield Note(self._pod, self._pod.scheduler_name, "Warning", "WaitingForVolumes", "Binding", message)
+        yield Until(self._settled, self._timeout - _SLOW)
 
     def _ask(self, binding: Binding) -> Task:
         """Write, and again if the object turns out to have changed in a way that does not matter."""
@@ -122,6 +137,9 @@ class VolumeReservation:
             return _Outcome("refused", why)
         return None
 
+    def _unbound(self) -> str:
+        return ", ".join(f'"{each.claim.name}"' for each in self._bindings if not self._volume(each))
+
     def _timed_out(self) -> _Outcome:
-        names = ", ".join(f'"{each.claim.name}"' for each in self._bindings if not self._volume(each))
+        names = self._unbound()
         return _Outcome("timeout", f"timed out after {self._timeout} s waiting for PVC {names} to be bound")

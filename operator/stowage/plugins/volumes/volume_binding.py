@@ -66,7 +66,7 @@ class VolumeBinding(Filter):
         if not unbound:
             return None
         return VolumeReservation(
-            self._cluster, row, PodVolumes(self._cluster, unbound).on(row), self._timeout
+            self._cluster, pod, row, PodVolumes(self._cluster, unbound).on(row), self._timeout
         )
 
     def earmark(self, pod: Pod, row: int) -> VolumeEarmark | None:

@@ -1,0 +1,17 @@
+"""One cause, as text and JSON show it."""
+
+from typing import Literal
+
+import msgspec
+
+HoldUp = Literal[
+    "NotServed", "ControllerFailure", "SchedulingGates", "WaitingForClaim", "GivingWay", "LastVerdict"
+]
+"""These keep a pod from a node whether or not it fits one."""
+Obstacle = Literal["VolumeTopology", "PodAffinity", "PodAntiAffinity", "Spreading", "RoomKept"]
+"""These are why it fits none."""
+
+
+class Cause(msgspec.Struct):
+    kind: HoldUp | Obstacle
+    message: str
