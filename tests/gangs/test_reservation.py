@@ -119,3 +119,11 @@ def test_a_pod_that_waits_beside_reserved_room_is_told_for_which_gang():
     rig.put(gpu_pod("task", 4))
     rig.run()
     assert "free room is kept for gang default/job until it starts" in rig.message("task")
+
+
+def test_a_large_gang_of_small_members_does_not_wait_for_itself():
+    nodes = racks(a=70)
+    running = [gpu_pod(f"t{number}", nodeName=f"a{number}") for number in range(70)]
+    rig = GangRig(reserving(), *nodes, *running, *gang("job", 140, gpus=4))
+    rig.settle(30)  # The search pauses several times.
+    assert len(set(reserved(rig))) == 70

@@ -19,11 +19,11 @@ from stowage.state.arrays import Ints, Mask
 Cost = tuple[float, ...]
 """Compared in order, and less is better. All zeros means that nothing could be cheaper."""
 
-_PASSES_FOR_A_BETTER_DOMAIN = 4000
-"""Once the gang is known to fit somewhere, other domains are tried until the filters have run this often."""
-
 
 class Clearer(RoomMaker, Protocol):
+    patience: int
+    """Once the gang fits somewhere, other domains are tried until the filters have run this often."""
+
     def freed(self, resource: str) -> Ints:
         """How much of the resource each node would get back if every pod that may go were gone."""
 
@@ -43,7 +43,7 @@ def cheapest_clearing(trial: Trial, clearer: Clearer, room_now: Room) -> Searchi
     request = trial.request
     room = Room(trial.cluster, request.profiles, request.members, clearer.freed)
     best: Clearing | None = None
-    enough = trial.passes + _PASSES_FOR_A_BETTER_DOMAIN
+    enough = trial.passes + clearer.patience
     for domains, confine_all in _partitions(trial):
         # The domain that is nearest to holding the gang as it is will probably need the least cleared.
         free_now = np.bincount(domains, room_now.bulk[0])

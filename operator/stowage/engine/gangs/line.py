@@ -33,8 +33,8 @@ class Line:
             self.leave(request.id)
             return
         joined = gang.rank[2] if gang.rank else now
-        gang.rank = not request.running, -request.priority, joined
-        gang.may_reserve_from = joined + (0 if request.running else reserve_after(request.profile.spec))
+        gang.rank = not request.anchors, -request.priority, joined
+        gang.may_reserve_from = joined + (0 if request.anchors else reserve_after(request.profile.spec))
 
     def leave(self, gang_id: GangId) -> None:
         """The gang gives up its place in the line, and any room that is kept for it."""

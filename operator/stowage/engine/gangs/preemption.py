@@ -42,6 +42,8 @@ class GangEvictions(NamedTuple):
 
 
 class VictimFinder:
+    patience = 4000
+
     def __init__(self, trial: Trial, evaluator: Evaluator, spares_foreign: bool) -> None:
         self._trial, self._cluster, self._request = trial, trial.cluster, trial.request
         self._victims, self._gangs = evaluator.victims, evaluator.gangs

@@ -11,7 +11,7 @@ from stowage.engine.gangs.clearing import Clearing, Cost, cheapest_clearing
 from stowage.engine.gangs.room import Room, Shape
 from stowage.engine.gangs.trial import Searching, Trial
 from stowage.model.pod import Pod
-from stowage.state.arrays import Ints, Mask
+from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.ending import will_end
 
 _NODES_TO_TRY = 64
@@ -19,6 +19,8 @@ _NODES_TO_TRY = 64
 
 
 class ReservationFinder:
+    patience = 600
+
     def __init__(self, trial: Trial) -> None:
         self._trial, self._cluster = trial, trial.cluster
         self._ending = trial.cluster.ending
@@ -45,22 +47,33 @@ class ReservationFinder:
         return (len({pod.gang.id if pod.gang else pod.key for pod in removed if not pod.terminating}),)
 
     def make_room(self, shape: Shape, member: Pod, among: Mask, missing: int) -> Searching[int | None]:
-        rows = np.flatnonzero(among & (shape.slots > 0) & (self._ending.requested("pods") > 0))
+        ending = self._ending_but_for_members({"pods", *shape.requests})
+        rows = np.flatnonzero(among & (shape.slots > 0) & (ending["pods"] > 0))
         nodes, short = self._cluster.nodes, np.zeros(len(rows))
         possible = np.ones(len(rows), dtype=np.bool_)
         for name, amount in shape.requests.items():
             column = nodes.resource(name)
             lacking = np.maximum(float(amount) - column.free[rows], 0) * (column.allocatable[rows] > 0)
-            ending = self._ending.requested(name)[rows]
-            possible &= lacking <= ending
-            short = np.maximum(short, lacking / np.maximum(ending, 1))
+            possible &= lacking <= ending[name][rows]
+            short = np.maximum(short, lacking / np.maximum(ending[name][rows], 1))
         # The share of a node's jobs that must end, times their number, is about how many it must wait for.
-        jobs = np.ceil(short * self._ending.requested("pods")[rows])
+        jobs = np.ceil(short * ending["pods"][rows])
         order = np.lexsort((short, jobs))
         for row in rows[order][possible[order]][:_NODES_TO_TRY].tolist():
             if (yield from self._wait_on(member, row)):
                 return int(row)
         return None
+
+    def _ending_but_for_members(self, resources: set[str]) -> dict[str, Floats]:
+        """The gang's own members will end too, but it cannot wait for them."""
+        nodes, gang = self._cluster.nodes, self._cluster.gangs.all.get(self._trial.request.id)
+        own = [pod for pod in gang.placed.values() if will_end(pod)] if gang else []
+        rows = np.array([nodes.rows[pod.node_name] for pod in own], dtype=np.int64)
+        return {
+            name: self._ending.requested(name).astype(np.float64)
+            - np.bincount(rows, [float(pod.demand.requests.get(name, 0)) for pod in own], len(nodes))
+            for name in resources
+        }
 
     def _wait_on(self, member: Pod, row: int) -> Searching[bool]:
         """Take jobs off the node, the largest first, until the member fits. If it never does, undo that."""

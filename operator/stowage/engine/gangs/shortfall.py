@@ -97,10 +97,13 @@ def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...]
             {name: amount for name, amount in each.demand.requests.items() if insufficient(name) in reasons}
         )
     amounts = ", ".join(f"{spell(name, amount)} {name}" for name, amount in wanted.items())
+    if len(missing) == 1:
+        who = "The other needs" if fitting else "It needs"
+    else:
+        who = f"The other {len(missing)} need" if fitting else "They need"
     sentences = [
         opening,
-        f"The {'other needs' if len(missing) == 1 else f'other {len(missing)} need'} {amounts}."
-        * bool(amounts),
+        f"{who} {amounts}." * bool(amounts),
         f"With those placed, for pod {member.name}: " * bool(fitting) + diagnosis.message(),
     ]
     return Shortfall(

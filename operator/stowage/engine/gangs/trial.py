@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
+from itertools import groupby, islice
 from random import Random
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -30,6 +31,7 @@ Searching = Generator[Step, Any, T]
 _PASSES_A_TURN = 64
 """Passes through the filters between two pauses. A pause undoes and replays the trial, so longer trials take
 longer turns."""
+_MOST_AT_ONCE = 256
 _MOST_REFUSALS_IN_A_ROW = 32
 """After this many members of one shape have found no node, the rest of the shape is not tried."""
 
@@ -109,7 +111,9 @@ class Trial:
             raise Conflict("the table of nodes has grown, so no mask fits it any longer")
         if not self._is_current():
             raise Conflict("a member or its policy has changed")
-        self._pause_at = self.passes + _PASSES_A_TURN + self.transaction.savepoint() // 4
+        replay = self.transaction.savepoint() // 2  # Undoing and redoing a step costs about half a pass.
+        self.passes += replay
+        self._pause_at = self.passes + _PASSES_A_TURN + replay
 
     def _is_current(self) -> bool:
         pending, profiles = self.cluster.pending, self.request.profiles
@@ -158,12 +162,38 @@ class Trial:
 
     def place_again(self, places: Iterable[tuple[Pod, str]]) -> Searching[bool]:
         """Put each member on the node that goes with it, and stop at the first that the filters refuse."""
-        for member, node in places:
+        for _, run in groupby(
+            places, lambda place: (place[0].demand, place[0].scheduler_name, place[0].priority)
+        ):
+            left = deque(run)
+            while left:
+                first = left[0][0]
+                alike = sharing_a_verdict(
+                    self.cluster, self.profile(first), [each for each, _ in islice(left, _MOST_AT_ONCE)]
+                )
+                # The first of a group with affinity to itself may go anywhere, and the rest only near it.
+                count = (
+                    1
+                    if first.rules.affinity
+                    and first.rules != (self.placed[-1][0].rules if self.placed else None)
+                    else max(alike, 1)
+                )
+                if not (yield from self._place_alike([left.popleft() for _ in range(count)])):
+                    return False
+        return True
+
+    def _place_alike(self, places: list[tuple[Pod, str]]) -> Searching[bool]:
+        """One verdict serves one member on each of their nodes."""
+        nodes = self.cluster.nodes
+        while places:
             yield from self.spend()
-            verdict = self.judge(member, self.cluster.matching.named((node,)) & self.cluster.nodes.present)
-            if not len(verdict.rows):
+            firsts = {node: member for member, node in reversed(places)}
+            verdict = self.judge(places[0][0], self.cluster.matching.named(tuple(firsts)) & nodes.present)
+            if len(verdict.rows) < len(firsts):
                 return False
-            self.place(member, self.cluster.nodes.rows[node], verdict)
+            for index, row in enumerate(verdict.rows.tolist()):
+                self.place(firsts[nodes.slots[row].name], row, verdict, index)
+            places = [(member, node) for member, node in places if firsts[node] is not member]
         return True
 
     def fill(
@@ -200,12 +230,14 @@ class Trial:
     def _fill_shape(self, shape: Shape, members: deque[Pod], among: Mask, goal: int) -> Searching[None]:
         """Leaves in `members` those that found no node."""
         refused: list[Pod] = []
-        in_a_row = 0
+        in_a_row, others = 0, len(members)
         while members and in_a_row < _MOST_REFUSALS_IN_A_ROW:
             yield from self.spend()
             member = members[0]
             verdict = yield from self._pacer.run(partial(self.judge, member, among), self._give_way)
-            alike = sharing_a_verdict(self.cluster, shape.profile, members)
+            if len(members) <= others:  # The members that were known to be alike have been dealt with.
+                others = len(members) - sharing_a_verdict(self.cluster, shape.profile, members)
+            alike = len(members) - others
             if len(verdict.rows):
                 in_a_row = 0
                 # The first of a group with affinity to itself may go anywhere, and the rest only near it.

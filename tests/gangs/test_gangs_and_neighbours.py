@@ -1,0 +1,74 @@
+"""Gangs beside another scheduler, and gangs whose GPUs are DRA devices."""
+
+from e2e.differential import dra
+from testbed import node, policy
+from testbed.gangs import gang, member
+from tests.devices.device_rig import DeviceRig
+from tests.sharing.shared_stage import OTHER, SharedStage, full, rival
+
+RESERVING = policy(strategy="MostAllocated", gangs={"reserveAfter": "0s"})
+
+
+def test_reserved_nodes_are_tainted_only_while_another_schedulers_pod_waits_for_them():
+    stage = SharedStage(RESERVING, *full("ab", restartPolicy="Never"), *gang("job", 2, gpus=0, cpu=2))
+    stage.after(5)
+    assert stage.held() == {}
+    stage.put(rival())
+    stage.after(5)
+    assert stage.held() == {"a": "waiting-gang", "b": "waiting-gang"}
+    for name in "a0", "a1", "b0", "b1":
+        stage.end(name)
+    assert stage.after(5).keys() == {"job-0", "job-1"}
+    stage.after(15)
+    assert stage.held() == {}
+
+
+def test_a_gang_that_loses_one_node_to_another_scheduler_binds_no_member():
+    stage = SharedStage(node("a", 1), node("b", 1), rival(tried=False), *gang("job", 2, gpus=0))
+    assert stage.after(0.5) == {}
+    stage.they_bind("rival", "b")
+    assert stage.after(10) == {}
+    assert "1 of 2 members fit" in stage.message("job-0")
+    stage.end("rival")
+    assert len(stage.after(5)) == 2
+
+
+def test_every_node_is_held_before_a_gang_evicts_another_schedulers_pods():
+    stage = SharedStage(*full("abc", scheduler=OTHER), *gang("job", 3, gpus=0, cpu=2, priority=10))
+    while not stage.evicted:
+        held = stage.held()
+        for write in stage.step(0.1):
+            stage.accept(write)
+    assert held.keys() == {"a", "b", "c"}
+    stage.after(5)
+    assert len(stage.finish() | stage.after(5)) == 3
+
+
+def with_device(name, size):
+    return dra.claim(name), member(
+        name, "job", size, gpus=0, resourceClaims=dra.user(name)["spec"]["resourceClaims"]
+    )
+
+
+def test_devices_that_come_free_are_kept_for_a_gang_with_a_reservation():
+    tasks = [
+        each for name in ("t0", "t1") for each in (dra.claim(name), dra.user(name, restartPolicy="Never"))
+    ]
+    rig = DeviceRig(RESERVING, dra.resource_slice("a", 2), *tasks)
+    rig.run()
+    rig.put(*with_device("m0", 2), *with_device("m1", 2))
+    rig.run()
+    rig.put(dra.claim("later"), dra.user("later"))
+    bound = []
+    for name in "t0", "t1":
+        rig.drop("Pod", f"default/{name}")
+        rig.drop("ResourceClaim", f"default/{name}")
+        bound.append(set(rig.run(3)))
+    assert bound == [set(), {"m0", "m1"}]
+
+
+def test_no_device_is_given_to_two_members():
+    rig = DeviceRig(dra.resource_slice("a", 2), dra.resource_slice("b", 1))
+    rig.put(*(each for name in "xyz" for each in with_device(name, 3)))
+    assert len(rig.run()) == 3
+    assert len({device for name in "xyz" for device in rig.given(name)}) == 3
