@@ -2,12 +2,14 @@
 
 import pytest
 
-from e2e.differential import dra
+from e2e.differential import dra, vendors
 from e2e.differential.dra import claim, option, resource_slice, user
 from stowage.engine.engine import Engine
 from stowage.plugins.steps import Note
 from testbed import node, pod, policy
+from testbed.gangs import gang, gpu_node
 from tests.devices.device_rig import DeviceRig
+from tests.planning.builders import anchor, plan_of, service
 
 GPU = "example.com/gpu"
 BACKING = dra.device_class(extendedResourceName=GPU)
@@ -103,3 +105,22 @@ def test_strategies_count_the_devices_under_either_name(name, strategy, nodes_us
     rig.put(asking("w"), claim("x", option()), user("x"), asking("y"), asking("z"))
     assert len(set(rig.run().values())) == nodes_used
     assert rig.engine.cluster.supply.countable() == [GPU]
+
+
+def test_a_gang_of_ordinary_gpu_pods_runs_whole_on_both_kinds_of_node():
+    rig = DeviceRig(*vendors.CLASSES, gpu_node("plugin"), vendors.gpus("a"), node("cpu-only"))
+    rig.put(*gang("job", 3))
+    assert (rig.run(), claims(rig)) == ({}, [])
+    rig.put(node("b"), vendors.gpus("b"))
+    assert sorted(rig.run(after=11).values()) == ["a", "b", "plugin"]
+    assert [len(dra.given(each)) for each in claims(rig)] == [8, 8]
+
+
+@pytest.mark.parametrize(("devices_on_b", "moves"), [(1, [("web-0", "b")]), (0, [])])
+def test_a_plan_moves_such_a_pod_only_to_a_free_device(devices_on_b, moves):
+    *owners, web = service("web", ["a"], resources={GPU: 1})
+    del web["spec"]["nodeName"]
+    rig = DeviceRig(BACKING, resource_slice("a", 1), *owners, web)
+    assert rig.run() == {"web-0": "a"}
+    rig.put(node("b"), anchor("b"), resource_slice("b", devices_on_b))
+    assert [(move.pod.name, move.target) for move in plan_of(rig).moves] == moves

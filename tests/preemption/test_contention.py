@@ -59,6 +59,11 @@ _PARTS, _BOARD = partitions()
 SCARCE = {  # What there is, how a pod asks for it, and how many pods it will do for.
     "device": ([dra.resource_slice("a", 1)], with_device, 1),
     "devices on two nodes": ([dra.resource_slice("a", 1), dra.resource_slice("c", 1)], with_device, 2),
+    "device behind an extended resource": (
+        [dra.device_class(extendedResourceName="example.com/gpu"), dra.resource_slice("a", 1)],
+        lambda name, **spec: [pod(name, resources={"example.com/gpu": 1}, **spec)],
+        1,
+    ),
     "fabric devices": ([dra.resource_slice("pool", 3, allNodes=True)], with_device, 3),
     "shares of a device": ([dra.resource_slice("pool", [_SHARED], allNodes=True)], with_share, 2),
     "counters": ([dra.resource_slice("pool", _PARTS, sharedCounters=_BOARD, allNodes=True)], with_device, 1),
