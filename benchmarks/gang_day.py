@@ -92,14 +92,11 @@ def first_fit(nodes: int, jobs: list[Job]) -> Started:
     return started
 
 
-def stowage(nodes: int, jobs: list[Job], reserve_after: str | None) -> Started:
+def stowage(nodes: int, jobs: list[Job]) -> Started:
     engine, started, owners = Engine(alone=True), {}, {}
     racks = [(row, row // _NODES_A_RACK) for row in range(nodes)]
     load(engine, [gpu_node(f"n{row}", f"r{rack}", f"b{rack // _RACKS_A_BLOCK}") for row, rack in racks])
-    load(
-        engine,
-        [policy(strategy="LeastStranded", gangs={"reserveAfter": reserve_after} if reserve_after else {})],
-    )
+    load(engine, [policy(strategy="LeastStranded")])
     events, now = [(job.arrives, False, job) for job in jobs], 0.0
 
     def serve(write: Write) -> None:
@@ -159,12 +156,11 @@ def _figures(nodes: int, runs: list[tuple[list[Job], Started]]) -> list[object]:
     return [f"{used / capacity:.1%}", *minutes, mean(spans)]
 
 
-def measure(days: tuple[tuple[int, int], ...] = ((64, 8), (1000, 1))) -> None:
+def measure(days: tuple[tuple[int, int], ...] = ((64, 4), (1000, 1))) -> None:
     """`days` gives each cluster's nodes, and how many different days are run on it."""
     contenders = {
         "First-fit": first_fit,
-        "Stowage": lambda nodes, jobs: stowage(nodes, jobs, None),
-        "Stowage, reserveAfter 2h": lambda nodes, jobs: stowage(nodes, jobs, "2h"),
+        "Stowage": stowage,
     }
     for nodes, count in days:
         workloads, rows = [jobs_for(nodes, seed) for seed in range(count)], []

@@ -127,3 +127,15 @@ def test_a_large_gang_of_small_members_does_not_wait_for_itself():
     rig = GangRig(reserving(), *nodes, *running, *gang("job", 140, gpus=4))
     rig.settle(30)  # The search pauses several times.
     assert len(set(reserved(rig))) == 70
+
+
+def test_a_reservation_moves_to_the_nodes_that_come_free_first():
+    running = [gpu_pod(f"on-a{number}", nodeName=f"a{number}") for number in range(4)]
+    rig = GangRig(reserving(), *racks(a=4), *running, *gang("job", 2))
+    rig.settle()
+    rig.put(gpu_pod("task"))
+    first, second = sorted({f"a{number}" for number in range(4)} - set(reserved(rig)))
+    rig.set_phase("Succeeded", f"on-{first}")
+    assert rig.settle() == {}
+    rig.set_phase("Succeeded", f"on-{second}")
+    assert sorted(rig.settle().values()) == [first, second]

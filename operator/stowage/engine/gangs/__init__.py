@@ -12,6 +12,7 @@
 | `starts.py`, `binding.py` | Commit a gang that fits, and prepare every member before any is bound |
 | `refusals.py`, `waking.py` | Act for a gang that must wait, and say which changes may help it |
 | `line.py`, `kept_room.py` | Choose the one gang that has a reservation, and keep its room |
+| `advancing.py` | Moves the reservation onto nodes that come free sooner |
 | `status.py` | Writes the status of PodGroups |
 """
 

@@ -11,6 +11,7 @@ from random import Random
 
 from stowage.engine.conditions import Conditions
 from stowage.engine.effects import Effect
+from stowage.engine.gangs.advancing import Advancing
 from stowage.engine.gangs.decision import Context, Decision, decide, places_in
 from stowage.engine.gangs.kept_room import KeptRoom
 from stowage.engine.gangs.line import Line
@@ -59,6 +60,7 @@ class GangScheduler:
         self.kept = KeptRoom(cluster, sharing.holds)
         self._line = line = Line(cluster.gangs.all, self.waiting, self.kept)
         self._members = members = Members(cluster, policies.profiles, queue, placements, conditions, tasks)
+        self._advancing = Advancing(cluster, policies.profiles, line, tasks)
         self._min_resources = MinResources(cluster)
         self._starts = Starts(members, line, sharing, tasks, outbox, self._note_change)
         status = PodGroupStatus(cluster, tasks, policies.serves)
@@ -183,6 +185,8 @@ class GangScheduler:
                 self._min_resources.admit(request, self._tasks.now)
                 return
         self._refusals.refuse(trial, waiting, decision, context)
+        if decision.reservation:
+            self._advancing.follow()
 
     def _not_ready(self, gang: Gang, waiting: WaitingGang, not_ready: NotReady) -> None:
         members = self._members.placeable(gang)
