@@ -14,7 +14,7 @@ import numpy as np
 from stowage.state.arrays import Floats, Ints, Mask
 
 # Room is measured in workloads: nodes that have 1 of a resource have just as much as the pods ask for.
-_ENOUGH = 1.04
+_ENOUGH = 1.05
 """A node is kept if the nodes before it, and half of it, have less room than this."""
 _USEFUL = 1.15
 """Room beyond this is worth nothing, so the last nodes to be chosen are small ones."""
