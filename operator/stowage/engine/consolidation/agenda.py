@@ -5,7 +5,7 @@ pods every few milliseconds, and is spaced out so that it takes a small share of
 """
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Container
 
 from stowage.engine.consolidation.context import Context, unsettled
 from stowage.engine.consolidation.relocation import Steps
@@ -83,24 +83,23 @@ class Agenda:
             pause = max(min(usual, min(ripe, default=math.inf) - self._ended_at), took)
         return self._context.tasks.now >= self._ended_at + min(pause, _LONGEST_PAUSE)
 
-    def make_plan(self, is_wanted: Callable[[], bool]) -> Task:
-        """The plan is given up if it is no longer wanted, or if the policy changes."""
+    def make_plan(self) -> Task:
+        """If the policy changes meanwhile, the plan is not used.
+
+        It is finished all the same, because only then is its copy of the cluster freed without a long pause.
+        """
         began, spec, settings = self._context.tasks.now, self.spec, self._context.settings(self.policy)
-
-        def goes_on() -> bool:
-            return self.spec is spec and is_wanted()
-
         self.is_planning = True
         try:
-            plan = yield from self._find(goes_on)
+            plan = yield from self._find()
             # Equal nodes take turns in the plans of a busy cluster, and then none would ever be due.
             earlier = self.drains.keys() & self.worth_since.keys()
-            if plan and settings.seconds_before_emptying and earlier - {it.node for it in plan.drains}:
-                steady = yield from self._find(goes_on, earlier)
-                plan = plan if steady and steady.saving < _GOOD_ENOUGH * plan.saving else steady
+            if settings.seconds_before_emptying and earlier - {drain.node for drain in plan.drains}:
+                steady = yield from self._find(among=earlier)
+                plan = steady if steady.saving >= _GOOD_ENOUGH * plan.saving else plan
         finally:
             self.is_planning = False
-        if plan is None:
+        if self.spec is not spec:
             return
         self.plan, self.drains = plan, {drain.node: drain for drain in plan.drains}
         self._made_at, self._ended_at = began, self._context.tasks.now
@@ -109,7 +108,7 @@ class Agenda:
         watched = (*self.drains, *begun) if settings.enabled else ()
         self.worth_since = {node: self.worth_since.get(node, began) for node in watched}
 
-    def _find(self, goes_on: Callable[[], bool], among: Container[str] | None = None) -> Steps[Plan | None]:
+    def _find(self, among: Container[str] | None = None) -> Steps[Plan]:
         context, settings = self._context, self._context.settings(self.policy)
         if not any(pod.scheduler_name == self.policy for pod in context.cluster.pods.placed.values()):
             return Plan([], {}, {}, 0.0)
@@ -123,14 +122,13 @@ class Agenda:
             under_way=[each.move for each in context.under_way.by_pod.values()],
         )
         steps = find_plan(context.cluster, options)
-        while goes_on():
+        while True:
             try:
                 next(steps)
             except StopIteration as end:
                 plan: Plan = end.value
                 return plan
             yield Pause()
-        return None
 
     def _objection(self, pod: Pod) -> Blocker | None:
         cluster, under_way = self._context.cluster, self._context.under_way

@@ -115,13 +115,13 @@ class Consolidation:
             for name, each in list(self.by_policy.items()):
                 is_busy = self._queue.has_ready_pods()
                 if not is_busy and each.agenda.needs_plan(is_moving=bool(self.drains_of(name))):
-                    yield from self._plan_for(name, each)
+                    yield from self._plan_for(each)
 
-    def _plan_for(self, name: str, own: OfPolicy) -> Task:
+    def _plan_for(self, own: OfPolicy) -> Task:
         yield Pause()
         self._context.rests.prune()
         earlier = own.agenda.plan
-        yield from own.agenda.make_plan(lambda: self.by_policy.get(name) is own and not self._is_closed)
+        yield from own.agenda.make_plan()
         if own.agenda.plan and own.agenda.plan is not earlier:
             yield from own.report.plan_made(own.agenda.plan)
 

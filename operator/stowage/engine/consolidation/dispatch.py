@@ -70,6 +70,7 @@ class Dispatch:
         return len(emptying) - (drain.node in emptying) < most
 
     def _is_current(self, drain: Drain) -> bool:
+        """No node is begun while the next plan is being made, which would not know of it."""
         return self._agenda.drains.get(drain.node) is drain and not self._agenda.is_planning
 
     def _has_rights(self, drain: Drain) -> Steps[bool]:
