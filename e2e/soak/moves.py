@@ -35,6 +35,8 @@ class Arrivals:
         self.deleted_after = {}
         """By Deployment, a resourceVersion from just before its deletion."""
         self._living, self._numbers = deque(), count()
+        self._round()
+        wait_for(lambda: api.list("ReplicaSet"), "the controllers, which end if a fault meets their start")
         self._stop, self._thread = threading.Event(), threading.Thread(target=self._run)
 
     def __enter__(self):
