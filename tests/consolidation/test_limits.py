@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from stowage.model.policy import PolicySpec, doubts
 from stowage.model.policy_consolidation import Consolidation, Window
-from testbed import node
+from testbed import node, policy
 from tests.consolidation.stage import Stage
 
 
@@ -86,3 +87,8 @@ def test_a_moved_pod_rests_and_never_goes_back():
     stage.server.store(stage.bare("anchor-b", "3900m", nodeName="b"))
     assert stage.run(400).homes("web") == [home]
     assert len(stage.said("Moved")) == 1
+
+
+def test_a_strategy_that_spreads_is_doubted():
+    spec = policy(strategy="LeastAllocated", consolidation={"enabled": True})["spec"]
+    assert "consolidation" in doubts(PolicySpec.model_validate(spec))[0]

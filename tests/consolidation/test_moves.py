@@ -81,3 +81,10 @@ def test_a_replacement_that_fits_no_node_that_stays_is_not_called_unschedulable(
     assert ["fits no node that stays" in message for message in stage.said("MoveUndone")] == [True]
     versions = [each for _, each in stage.server.log["Pod"] if each]
     assert not [each for each in versions if "Unschedulable" in str(each.get("status"))]
+
+
+def test_a_stateful_set_loses_its_next_pod_only_when_the_last_one_has_been_ready_for_long_enough():
+    stage = Stage()
+    stage.add("db", ["a", "a"], "StatefulSet", minReadySeconds=30)
+    assert stage.run(30).homes("db").count("a") == 1
+    assert stage.run(6).homes("db") == ["kept-1", "kept-2"]

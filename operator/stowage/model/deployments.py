@@ -13,7 +13,6 @@ class Deployment(Record, frozen=True, kw_only=True):
     rolling_out: bool
     """It has pods of an old revision, or a change that its controller has yet to see."""
     progress_deadline_seconds: int
-    min_ready_seconds: int
 
 
 class _RollingUpdate(Wire, frozen=True):
@@ -30,7 +29,6 @@ class _Spec(Wire, frozen=True):
     replicas: int = 1
     strategy: _Strategy = _Strategy()
     progress_deadline_seconds: int = 600
-    min_ready_seconds: int = 0
 
 
 class _Status(Wire, frozen=True):
@@ -63,7 +61,6 @@ def _read(wire: _DeploymentObject) -> Deployment:
         surges=_surges(spec.strategy),
         rolling_out=unseen_change or status.replicas > status.updated_replicas,
         progress_deadline_seconds=spec.progress_deadline_seconds,
-        min_ready_seconds=spec.min_ready_seconds,
     )
 
 

@@ -240,13 +240,20 @@ DEFAULT_SPEC = PolicySpec(scoring_strategy=ScoringStrategy(type="LeastAllocated"
 
 
 def doubts(spec: PolicySpec) -> list[str]:
-    """What is allowed, because kube-scheduler allows it, and is surely a slip."""
+    """What is allowed, as in kube-scheduler or because it does no harm, and is surely a slip."""
     names = [each.name for each in spec.scoring_strategy.resources or ()] + (spec.balanced_resources or [])
-    return [
+    found = [
         f"No pod can request a resource called {name}, so it counts in no score."
         for name in dict.fromkeys(names)
         if not ("/" in name or name in BUILT_IN or is_hugepages(name))
     ]
+    if (
+        spec.consolidation
+        and spec.consolidation.moves_pods
+        and spec.scoring_strategy.type == "LeastAllocated"
+    ):
+        found.append("LeastAllocated spreads new pods over the nodes that consolidation would empty.")
+    return found
 
 
 class Condition(Model):

@@ -33,6 +33,8 @@ class Controller(Record, frozen=True):
     """It is a StatefulSet that creates its pods without waiting for the earlier ones to be Ready."""
     revision: int | None = None
     """The number that a Deployment has given this ReplicaSet. The highest is the one being rolled out."""
+    min_ready_seconds: int = 0
+    """How long a pod must be Ready before it counts. A Deployment hands its own on to its ReplicaSet."""
 
 
 class _MapSpec(Wire, frozen=True):
@@ -48,6 +50,7 @@ class _ExpressionSpec(Wire, frozen=True):
     selector: LabelSelector | None = None
     replicas: int = 1
     pod_management_policy: str = ""
+    min_ready_seconds: int = 0
 
 
 class _SetStatus(Wire, frozen=True):
@@ -96,7 +99,14 @@ def _set(wire: _SelectsByExpression) -> Controller:
     parallel = wire.spec.pod_management_policy == "Parallel"
     revision = integer(str(meta.annotations.revision)) if meta.annotations else None
     return Controller(
-        meta.key, selector, wire.spec.replicas, meta.controller, rolling_out, parallel, revision
+        meta.key,
+        selector,
+        wire.spec.replicas,
+        meta.controller,
+        rolling_out,
+        parallel,
+        revision,
+        wire.spec.min_ready_seconds,
     )
 
 

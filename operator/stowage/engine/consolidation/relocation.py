@@ -164,8 +164,8 @@ class Relocation:
             raise self.stopped or Stopped(Cause.CHANGE, f"pod {pod.key} was not seen to be detached")
 
     def _await_replacement(self) -> Steps[None]:
-        deployment = self._cluster.workloads.deployment(self.move.pod)
-        settling, whole_since = deployment.min_ready_seconds if deployment else 0, math.inf
+        controller = self._controller()
+        settling, whole_since = controller.min_ready_seconds if controller else 0, math.inf
         while True:
             self._require_wanted()
             now = self._tasks.now
