@@ -31,6 +31,7 @@ def schedule(engine: Engine, pods: Iterable[Object], now: float = 0) -> float:
     began, count = time.process_time(), 0
     for pod in pods:
         count += 1
+        pod["status"] = {"phase": "Pending"}
         engine.put(PODS, PODS.decode(msgspec.json.encode(pod)), now)
         for effect in engine.step(now):
             if isinstance(effect, Decided):

@@ -21,6 +21,7 @@ from benchmarks.in_process import load, schedule
 from benchmarks.report import table
 from benchmarks.workloads import HOST, NODES, PREFERRED, REQUIRED, ZONE, mixed_nodes, mixed_owner
 from stowage.engine.engine import Engine
+from stowage.engine.planning.snapshot import copy_of
 from testbed import pod
 from testbed.client import Object
 
@@ -155,9 +156,13 @@ def _measure() -> None:
         del made["spec"]["nodeName"], made["status"]
         made["spec"].pop("volumes", None)
     schedule(engine, pending)
-    header = "Empty", "Loaded", "After placing 1,000 more"
+    placed, copying = _resident(), copy_of(engine.cluster)
+    with_copy = max(_resident() for _ in copying)
+    header = "Empty", "Loaded", "After placing 1,000 more", "With the planner's copy"
     table(
-        "Resident MiB with 5,000 nodes and 150,000 pods, in process", header, [[empty, loaded, _resident()]]
+        "Resident MiB with 5,000 nodes and 150,000 pods, in process",
+        header,
+        [[empty, loaded, placed, with_copy]],
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from stowage.model.meta import Value, Wire
+from stowage.model.meta import Value, Wire, share
 from stowage.model.node_selection import NodeAffinity, NodeSelector, PreferredNodes
 from stowage.model.selectors import Selector, equal_to
 from stowage.model.taints import Toleration
@@ -76,10 +76,10 @@ def rules_of(stated: StatedRules) -> Rules:
     if _expressions(nodes) + len(stated.node_selector) > MAX_NODE_EXPRESSIONS:
         problems.append(f"it has more than {MAX_NODE_EXPRESSIONS} node selector expressions")
     return Rules(
-        node_selector=equal_to(stated.node_selector),
+        node_selector=share(equal_to(stated.node_selector)),
         required_nodes=nodes.required,
         preferred_nodes=nodes.preferred,
-        tolerations=stated.tolerations,
+        tolerations=share(stated.tolerations),
         affinity=affinity,
         anti_affinity=anti_affinity,
         preferred_pods=near + far,

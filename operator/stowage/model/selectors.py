@@ -123,7 +123,8 @@ NOTHING = Selector(frozenset([Requirement("", "In")]))
 
 
 def equal_to(labels: Mapping[str, str]) -> Selector:
-    return Selector(frozenset(Requirement(key, "In", frozenset([value])) for key, value in labels.items()))
+    requirements = (Requirement(key, "In", frozenset([value])) for key, value in labels.items())
+    return Selector(frozenset(map(share, requirements)))
 
 
 def selector_of(wire: LabelSelector | None) -> Selector:

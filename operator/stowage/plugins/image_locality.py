@@ -19,14 +19,16 @@ class ImageLocality:
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float:
         images = self._nodes.images
-        held = [name for name in pod.demand.images + pod.demand.image_volumes if name in images.holders]
+        held = [name for name in pod.demand.images + pod.demand.image_volumes if name in images.sizes]
         if not held:
             return 0
         total = np.zeros(len(self._nodes))
         for name in held:
-            holders = images.holders[name]
+            holders = images.holders(name, len(total))
             # An image that few nodes hold counts for little, or its pods would all crowd onto those.
-            total[holders.rows] += int(images.sizes[name] * (len(holders) / self._nodes.count))
+            total += holders * float(
+                int(images.sizes[name] * (np.count_nonzero(holders) / self._nodes.count))
+            )
         # As in kube-scheduler 1.36, an image volume adds to the sum and not to the ceiling.
         most = _MOST_A_CONTAINER * len(pod.demand.images)
         above: Floats = total.take(rows).clip(_LEAST, most) - _LEAST
