@@ -6,7 +6,10 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    busy_cluster,
+    busy_engine,
     commands,
+    costly_pods,
     drain,
     gang_day,
     handover,
@@ -14,6 +17,7 @@ from benchmarks import (
     large_gang,
     live_packing,
     planning,
+    memory,
     relist,
     responsiveness,
     scoring,
@@ -26,6 +30,12 @@ _OTHERS = {
     "noise": responsiveness.noise,
     "relist": relist.relist,
     "handover": handover.handover,
+    "waiting": lambda folder, repeats: busy_cluster.waiting_pods(folder),
+    "costly-claim": lambda folder, repeats: busy_cluster.beside_a_costly_pod(folder),
+    "costly-pods": lambda folder, repeats: costly_pods.costly_pods(),
+    "long-queue": lambda folder, repeats: busy_engine.long_queue(),
+    "exclusive-jobs": lambda folder, repeats: busy_engine.exclusive_jobs(),
+    "memory": lambda folder, repeats: memory.memory(),
     "scale": lambda folder, repeats: in_process.scale(repeats),
     "large-gang": lambda folder, repeats: large_gang.measure(repeats),
     "gang-day": lambda folder, repeats: gang_day.measure(),

@@ -13,7 +13,12 @@ def audit(api: Client) -> list[str]:
     nodes = {node["metadata"]["name"]: node for node in api.list("Node")}
     pods = api.list("Pod")
     bound = [pod for pod in pods if "nodeName" in pod["spec"]]
-    return [*_capacity(nodes, pods), *_skew(nodes, bound), *_anti_affinity(bound), *_devices(api, bound)]
+    return [
+        *_capacity(nodes, pods),
+        *_skew(nodes, bound),
+        *_anti_affinity(nodes, bound),
+        *_devices(api, bound),
+    ]
 
 
 def _capacity(nodes, pods):
@@ -44,10 +49,17 @@ def _skew(nodes, pods):
             yield f"{app} is skewed over {key}: {dict(count)}"
 
 
-def _anti_affinity(pods):
-    apart = [pod for pod in pods if REQUIRED in pod["spec"].get("affinity", {}).get("podAntiAffinity", {})]
-    together = Counter((pod["metadata"]["labels"]["app"], pod["spec"]["nodeName"]) for pod in apart)
-    return [f"{node} has {count} pods of {app}" for (app, node), count in together.items() if count > 1]
+def _anti_affinity(nodes, pods):
+    """In these workloads, pods with equal `app` labels, or with none, keep apart."""
+    together = Counter(
+        (
+            pod["metadata"]["labels"].get("app"),
+            nodes[pod["spec"]["nodeName"]]["metadata"]["labels"][term["topologyKey"]],
+        )
+        for pod in pods
+        for term in pod["spec"].get("affinity", {}).get("podAntiAffinity", {}).get(REQUIRED, ())
+    )
+    return [f"{domain} has {count} pods of {app}" for (app, domain), count in together.items() if count > 1]
 
 
 def _devices(api, pods):

@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.in_process import load, schedule
 from benchmarks.report import table
-from benchmarks.workloads import NODES, REQUIRED, nodes
+from benchmarks.workloads import job_pod, racked_nodes, running_jobs
 from stowage.engine.effects import Decided, Fault, Unplaced
 from stowage.engine.engine import Engine
 from stowage.model.pod import PODS
@@ -18,7 +18,6 @@ from testbed.client import Object
 GPU = "nvidia.com/gpu"
 GPU_NODES = 500
 _FREED = 40
-_RACK, _JOB_KEY = "example.com/rack", "jobset.sigs.k8s.io/job-key"
 
 
 def full_gpu_cluster(count: int, **spec: object) -> Iterable[Object]:
@@ -74,34 +73,6 @@ def long_queue() -> None:
     rows = [[count, levels, *freed_gpu(count, levels)] for levels in (0, 10) for count in (5000, 50_000)]
     header = "Pods waiting", "Priorities", "Median CPU ms", "Most CPU ms", "Pods judged"
     table(f"One GPU comes free on {GPU_NODES} full nodes, in process ({_FREED} times)", header, rows)
-
-
-def racked_nodes(count: int = NODES) -> list[Object]:
-    made = nodes(count)
-    for number, each in enumerate(made):
-        each["metadata"]["labels"][_RACK] = f"rack-{number // 2}"
-    return made
-
-
-def job_pod(job: int, index: int = 0, **spec: object) -> Object:
-    """The first pod of a job is its leader, and has the rules that JobSet's webhook adds."""
-
-    def term(*expressions: Object) -> Object:
-        selector = {"matchExpressions": [{"key": _JOB_KEY, **each} for each in expressions]}
-        return {REQUIRED: [{"labelSelector": selector, "topologyKey": _RACK, "namespaceSelector": {}}]}
-
-    own = [f"job-{job}"]
-    if not index:
-        spec["affinity"] = {
-            "podAffinity": term({"operator": "In", "values": own}),
-            "podAntiAffinity": term({"operator": "Exists"}, {"operator": "NotIn", "values": own}),
-        }
-    labels = {_JOB_KEY: own[0], "batch.kubernetes.io/job-completion-index": str(index)}
-    return pod(f"job-{job}-{index}", "1", "1Gi", labels=labels, **spec)
-
-
-def running_jobs(count: int, size: int) -> Iterable[Object]:
-    return (job_pod(job, i, nodeName=f"n{2 * job + i % 2}") for job in range(count) for i in range(size))
 
 
 def exclusive_jobs() -> None:

@@ -12,6 +12,7 @@ from testbed.client import Object
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NODES, PENDING, SERVICES = 5000, 3000, 150
 DRIVER = "bench.example.com"
+_RACK, _JOB_KEY = "example.com/rack", "jobset.sigs.k8s.io/job-key"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
@@ -148,6 +149,38 @@ def _gpu_trace():
     return cluster, trace.gpu_pods(trace.tasks("default"), trace.gpus_of(cluster) * 5 // 6, seed=0)
 
 
+def racked_nodes(count: int = NODES) -> list[Object]:
+    made = nodes(count)
+    for number, each in enumerate(made):
+        each["metadata"]["labels"][_RACK] = f"rack-{number // 2}"
+    return made
+
+
+def job_pod(job: int, index: int = 0, **spec: object) -> Object:
+    """The first pod of a job is its leader, and has the rules that JobSet's webhook adds."""
+
+    def term(*expressions: Object) -> Object:
+        selector = {"matchExpressions": [{"key": _JOB_KEY, **each} for each in expressions]}
+        return {REQUIRED: [{"labelSelector": selector, "topologyKey": _RACK, "namespaceSelector": {}}]}
+
+    own = [f"job-{job}"]
+    if not index:
+        spec["affinity"] = {
+            "podAffinity": term({"operator": "In", "values": own}),
+            "podAntiAffinity": term({"operator": "Exists"}, {"operator": "NotIn", "values": own}),
+        }
+    labels = {_JOB_KEY: own[0], "batch.kubernetes.io/job-completion-index": str(index)}
+    return pod(f"job-{job}-{index}", "1", "1Gi", labels=labels, **spec)
+
+
+def running_jobs(count: int, size: int) -> Iterable[Object]:
+    return (job_pod(job, i, nodeName=f"n{2 * job + i % 2}") for job in range(count) for i in range(size))
+
+
+def _exclusive_jobs():
+    return racked_nodes(), running_jobs(500, 4), map(job_pod, range(500, 1000))
+
+
 def _preemption():
     urgent = _object("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=1000)
     full = (pod(f"r{i}", "1", "1Gi", nodeName=f"n{i // 4}") for i in range(4000))
@@ -205,6 +238,7 @@ WORKLOADS = {
     "gpu": Workload(
         "GPU trace", _gpu_trace, strategy="LeastStranded", peer_profile={"pluginConfig": [_MOST_ALLOCATED]}
     ),
+    "jobset": Workload("500 leaders of JobSet's exclusive jobs", _exclusive_jobs),
     "preemption": Workload("500 preemptors", _preemption, calls="preempt"),
     "volumes": Workload("2,000 pods with bound claims", _volumes),
     "devices": Workload("2,000 one-device pods", _devices, calls="allocate"),
