@@ -26,6 +26,8 @@ READ_LATER = {
     "V1ResourceSliceSpec": (slices._Spec, ("devices",)),
     "V1Device": (device._Device, ("name", "attributes")),
     "V1DeviceAttribute": (device.Attribute, ()),
+    # Its fields are checked as those of the pods that are made from it.
+    "V1PodTemplateSpec": (None, ()),
 }
 
 

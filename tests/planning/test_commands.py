@@ -71,6 +71,18 @@ def test_every_running_pod_still_has_a_node(plan, simulate):
         assert run["resources"]["cpu"]["requested"] == 60_000
 
 
+def test_a_repack_saves_nothing_by_sending_pods_to_a_virtual_node(simulate):
+    virtual = node("virtual", "1000", "4Ti", labels={"type": "virtual-kubelet"})
+    objects = [node("a"), virtual, *service("web", "aa")]
+    result = simulate.json(objects, "--repack", "--compare")
+    assert {run["monthlyCost"] for run in result["runs"]} == {result["today"]["monthlyCost"]}
+    assert not any(run["moved"] for run in result["runs"])
+
+
+def test_an_estimate_says_that_it_overprices_spot_nodes(plan):
+    assert "no discount for spot nodes" in " ".join(plan.run(fleet()).stdout.split())
+
+
 def test_without_prices_the_cost_is_labelled_an_estimate(plan):
     result = plan.json(fleet())
     assert (sorted(result["freed"]), result["estimated"]) == (["dear", "spot"], True)

@@ -34,6 +34,21 @@ def with_disk(replicas, access="ReadWriteOnce", key=ZONE, **source):
     return [*web(replicas, volumes=mounting("data")), bound, volume("data", key, "a", **source)]
 
 
+def sharing_a_disk(access):
+    return [*with_disk(2, access), pod("backup", nodeName="a", volumes=mounting("data"))]
+
+
+def with_node_name(objects):
+    """The last owner comes just before the one pod."""
+    objects[-2]["spec"]["template"]["spec"]["nodeName"] = "a"
+    return objects
+
+
+def one_of_three_not_ready(**spec):
+    objects = service("web", "abb", kind="StatefulSet", spec=spec)
+    return changing(objects, -1, lambda it: it | readiness(False))
+
+
 CASES = {
     "one replica": (web(1), "surge"),
     "recreate": (web(2, spec=RECREATE), "evict"),
@@ -45,6 +60,9 @@ CASES = {
         changing(web(2, kind="StatefulSet"), -1, lambda it: it | readiness(False)),
         "only-replica",
     ),
+    "stateful, in order, one not ready": (one_of_three_not_ready(), "not-ready"),
+    "stateful, in parallel, one not ready": (one_of_three_not_ready(podManagementPolicy="Parallel"), "evict"),
+    "template with a nodeName": (with_node_name(web(1)), "node-name"),
     "deployment unknown": (web(1)[1:], "only-replica"),
     "not ready": (changing(web(1), -1, lambda it: it | readiness(False)), "not-ready"),
     "rollout": (web(2, status=OLD_REVISION), "rollout"),
@@ -78,6 +96,8 @@ CASES = {
     "quota of best effort": ([*web(1), quota({"pods": "0"}, {"pods": "0"}, scopes=["BestEffort"])], "surge"),
     "shared disk": (with_disk(1, "ReadWriteMany"), "surge"),
     "single-writer disk": (with_disk(1), "only-replica"),
+    "single-writer disk, kept attached": (sharing_a_disk("ReadWriteOnce"), "volume-pinned"),
+    "shared disk, kept attached": (sharing_a_disk("ReadWriteMany"), "surge"),
     "disk of one node": (with_disk(2, key=HOSTNAME), "volume-pinned"),
     "local disk": (with_disk(2, local={"path": "/data"}), "volume-pinned"),
     "do not disrupt": (annotated("karpenter.sh/do-not-disrupt", "true"), "do-not-disrupt"),
@@ -97,13 +117,34 @@ def test_how_a_pod_may_move(objects, expected):
 
 FARGATE = node("a", labels={"eks.amazonaws.com/compute-type": "fargate"})
 PROTECTED = meta(node("a"), annotations={"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"})
+CONTROL_PLANE = node("a", labels={"node-role.kubernetes.io/control-plane": ""})
 
 
-@pytest.mark.parametrize(("home", "reason"), [(FARGATE, "virtual-node"), (PROTECTED, "protected-node")])
-def test_nodes_that_are_not_emptied(home, reason):
-    plan = plan_of(Rig(home, node("b"), anchor("b"), *web(1)))
-    assert not plan.drains
-    assert [each.reason for each in plan.blocked["a"]] == [reason]
+def daemon(annotation, value):
+    return meta(owned(pod("agent", nodeName="a"), "DaemonSet", "agent"), annotations={annotation: value})
+
+
+@pytest.mark.parametrize(
+    ("home", "reason"),
+    [
+        ([FARGATE], "virtual-node"),
+        ([PROTECTED], "protected-node"),
+        ([CONTROL_PLANE], "control-plane"),
+        ([node("a"), daemon("karpenter.sh/do-not-disrupt", "true")], "do-not-disrupt"),
+    ],
+)
+def test_nodes_that_are_not_emptied(plan, simulate, home, reason):
+    others = [node("b"), anchor("b")]
+    result = plan.json([*home, *others, *web(1)])
+    assert result["moves"] == []
+    assert [each["reason"] for each in result["staying"]["a"]] == [reason]
+    assert simulate.json([*home, *others, *web(1)], "--repack")["staying"]["default/web-0"] == reason
+    assert plan.json([*home, *others])["alreadyEmpty"] == []
+
+
+def test_cluster_autoscaler_overlooks_its_annotation_on_a_daemonsets_pod():
+    unsafe = daemon("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")
+    assert plan_of(Rig(*nodes("ab"), unsafe, anchor("b"), *web(1))).drains
 
 
 @pytest.mark.parametrize(

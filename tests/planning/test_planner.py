@@ -151,8 +151,8 @@ def test_a_freed_node_that_a_pending_pod_would_take_is_reported():
         *singles("aab", resources={GPU: 1}),
         pod("train", resources={GPU: 8}),
     ]
-    assert plan_of(Rig(*objects)).awaited == {"default/train": "b"}
-    assert plan_of(Rig(*objects, node("spare", resources={GPU: 8}, cpu="99"))).awaited == {}
+    assert plan_of(Rig(*objects)).pending_on_freed == {"default/train": "b"}
+    assert plan_of(Rig(*objects, node("spare", resources={GPU: 8}, cpu="99"))).pending_on_freed == {}
 
 
 def test_a_workload_that_is_too_costly_to_judge_stays_and_the_rest_moves(monkeypatch):

@@ -1,7 +1,7 @@
 """Amounts of money in running text."""
 
 from stowage.model import cost
-from stowage.model.cost import instance_type
+from stowage.model.cost import capacity_type, instance_type
 from stowage.model.node import Node
 from stowage.offline.words import counted, some
 
@@ -28,8 +28,10 @@ class Money:
     def basis(self) -> str:
         if not self._estimated:
             return f"Costs are your prices, for {cost.HOURS_IN_A_MONTH} hours a month."
+        spot = any(capacity_type(node) == "spot" for node in self._estimated)
+        rates = _RATES + ", with no discount for spot nodes" * spot
         if not self._any_priced:
-            return f"Costs are an estimate: {_RATES}. Give your own prices with --prices."
+            return f"Costs are an estimate: {rates}. Give your own prices with --prices."
         types = some(sorted({instance_type(node) or "no instance type" for node in self._estimated}), 5)
         unpriced = counted(len(self._estimated), "node")
-        return f"Costs are an estimate for {unpriced} with no price ({types}): {_RATES}."
+        return f"Costs are an estimate for {unpriced} with no price ({types}): {rates}."

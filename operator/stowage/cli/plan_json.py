@@ -17,7 +17,7 @@ def render(savings: Savings, problems: list[str]) -> dict[str, object]:
         "freed": savings.freed,
         "started": savings.started,
         "alreadyEmpty": savings.empty,
-        "pendingOnFreed": plan.awaited,
+        "pendingOnFreed": plan.pending_on_freed,
         "gpusFreed": savings.gpus_freed()[1],
         "moves": [{"pod": move.pod.key, "from": move.source, "to": move.target} for move in plan.moves],
         "evictedFirst": [move.pod.key for move in plan.moves if move.method is Method.EVICT],

@@ -49,10 +49,11 @@ class PlanSummary:
         gpu_nodes, gpus = savings.gpus_freed()
         if gpus:
             yield f"That frees {counted(gpu_nodes, 'whole GPU node')}, with {counted(gpus, 'GPU')}."
-        if awaited := sorted(set(plan.awaited.values())):
-            pods, cost = counted(len(plan.awaited), "pending pod"), self._a_month(plan.cost_of(awaited))
+        if taken := set(plan.pending_on_freed.values()):
+            pods = counted(len(plan.pending_on_freed), "pending pod")
+            cost = self._a_month(plan.cost_of(sorted(taken)))
             yield (
-                f"{pods} could then start, on {len(awaited):,} of the freed nodes."
+                f"{pods} could then start, on {len(taken):,} of the freed nodes."
                 f" That would use up {cost} a month of the saving."
             )
         if savings.options.headroom and plan.drains:

@@ -14,6 +14,7 @@ HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 _VIRTUAL_LABELS = (("type", "virtual-kubelet"), ("eks.amazonaws.com/compute-type", "fargate"))
 _VIRTUAL_TAINT = "virtual-kubelet.io/provider"
+_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class Image(Wire, frozen=True, cache_hash=True):
@@ -89,6 +90,10 @@ class Node(Record, frozen=True):
         return any(self.labels.get(key) == value for key, value in _VIRTUAL_LABELS) or any(
             taint.key == _VIRTUAL_TAINT for taint in self.taints
         )
+
+    @property
+    def control_plane(self) -> bool:
+        return any(key in self.labels for key in _CONTROL_PLANE_LABELS)
 
 
 @lru_cache(256)

@@ -35,11 +35,22 @@ class Controller(Record, frozen=True):
     """The number that a Deployment has given this ReplicaSet. The highest is the one being rolled out."""
     min_ready_seconds: int = 0
     """How long a pod must be Ready before it counts. A Deployment hands its own on to its ReplicaSet."""
+    node_name: str = ""
+    """The `nodeName` in its pod template. Such pods go straight to that node, past every scheduler."""
+
+
+class _TemplateSpec(Wire, frozen=True):
+    node_name: str = ""
+
+
+class _Template(Wire, frozen=True):
+    spec: _TemplateSpec = _TemplateSpec()
 
 
 class _MapSpec(Wire, frozen=True):
     selector: dict[str, str] = {}
     replicas: int = 1
+    template: _Template = _Template()
 
 
 class _SelectsByMap(Object, frozen=True):
@@ -51,6 +62,7 @@ class _ExpressionSpec(Wire, frozen=True):
     replicas: int = 1
     pod_management_policy: str = ""
     min_ready_seconds: int = 0
+    template: _Template = _Template()
 
 
 class _SetStatus(Wire, frozen=True):
@@ -83,7 +95,10 @@ def _service(wire: _SelectsByMap) -> Service:
 
 
 def _replication_controller(wire: _SelectsByMap) -> Controller:
-    return Controller(wire.metadata.key, equal_to(wire.spec.selector), wire.spec.replicas)
+    spec = wire.spec
+    return Controller(
+        wire.metadata.key, equal_to(spec.selector), spec.replicas, node_name=spec.template.spec.node_name
+    )
 
 
 def _set(wire: _SelectsByExpression) -> Controller:
@@ -107,6 +122,7 @@ def _set(wire: _SelectsByExpression) -> Controller:
         parallel,
         revision,
         wire.spec.min_ready_seconds,
+        wire.spec.template.spec.node_name,
     )
 
 
@@ -119,3 +135,4 @@ CONTROLLERS = (
     Kind("ReplicaSet", "apps/v1", "replicasets", True, _SelectsByExpression, _set),
     Kind("StatefulSet", "apps/v1", "statefulsets", True, _SelectsByExpression, _set),
 )
+CONTROLLER_KINDS = frozenset(kind.name for kind in CONTROLLERS)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stowage.engine.planning.movability import must_move
+from stowage.engine.planning.movability import must_move, node_blocker
 from stowage.engine.planning.plan import Options, Plan
 from stowage.engine.planning.planner import find_plan
 from stowage.engine.planning.simulation import replacement_of
@@ -92,8 +92,8 @@ class Savings:
         self.freed = [drain.node for drain in plan.drains]
         self.started = [name for drain in plan.drains for name in drain.starts]
         idle = self.nodes.keys() - {*self.used, *self.started}
-        self.empty = sorted(name for name in idle if not self.nodes[name].virtual)
-        """These hold no pod but DaemonSet and static pods, today and after the moves."""
+        self.empty = sorted(name for name in idle if not node_blocker(cluster, self.nodes[name]))
+        """These could be given back with no move: they hold only DaemonSet and static pods."""
         machines = (self.nodes[name] for name in (*self.used, *self.started) if not self.nodes[name].virtual)
         estimated = {node.key: options.prices.of_node(node).estimated for node in machines}
         self.estimated = [name for name, is_estimated in estimated.items() if is_estimated]

@@ -8,22 +8,18 @@ from collections import Counter
 import numpy as np
 
 from stowage.model.pod import Pod
-from stowage.model.workloads import CONTROLLERS
+from stowage.model.workloads import CONTROLLER_KINDS
 from stowage.state.arrays import Ints, Mask
 from stowage.state.feed import Feed
 from stowage.state.nodes import Nodes
 from stowage.state.tally import Tallies, Tally
-
-_REPLICATING = frozenset(kind.name for kind in CONTROLLERS)
-_PART_OF_THE_NODE = ("DaemonSet", "Node")
-"""The owners of pods that come and go with their node. A static pod's owner is the node itself."""
 
 _Service = tuple[str, str, str]
 
 
 def _service(pod: Pod) -> _Service | None:
     owner = pod.controller
-    return (pod.namespace, owner.kind, owner.name) if owner and owner.kind in _REPLICATING else None
+    return (pod.namespace, owner.kind, owner.name) if owner and owner.kind in CONTROLLER_KINDS else None
 
 
 class Replicas:
@@ -52,7 +48,7 @@ class Replicas:
         return self._sized() > 0
 
     def _count(self, row: int, pod: Pod, sign: int) -> None:
-        if pod.terminating or (pod.controller and pod.controller.kind in _PART_OF_THE_NODE):
+        if pod.terminating or pod.stays_with_node:
             return
         self._sized()[row] += sign
         if service := _service(pod):

@@ -93,7 +93,7 @@ class NodeDrain:
             return
         if not settings.selects(node.labels):
             yield f"policy {self.policy} no longer selects node {self.node}"
-        if blocker := node_blocker(node):
+        if blocker := node_blocker(cluster, node):
             yield blocker.sentence(f"node {self.node}").rstrip(".")
         if not self._context.holds.has(self.node, _OWNER):
             yield f"a pending pod fits only on node {self.node}"

@@ -1,58 +1,38 @@
 """One attempt at a plan: with a set of nodes to keep, try to empty each of the others in turn."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from stowage.engine.effort import TooCostly
 from stowage.engine.planning.candidates import Candidate
 from stowage.engine.planning.movability import workload_name
-from stowage.engine.planning.plan import Blocker, Drain, Move, Options
+from stowage.engine.planning.nodes_to_keep import MOST_TO_START
+from stowage.engine.planning.plan import Blocker, Drain, Move
 from stowage.engine.planning.simulation import Simulation, in_turns, replacement_of
-from stowage.engine.planning.targets import Targets, is_accelerator
+from stowage.engine.planning.survey import RECEIVES, Survey
+from stowage.engine.planning.targets import is_accelerator
 from stowage.engine.transaction import Transaction
-from stowage.model.meta import Owner
 from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
-from stowage.state.arrays import Floats, Mask
-from stowage.state.cluster import Cluster
+from stowage.state.arrays import Mask
 
-RECEIVES = Blocker("receives-pods", "", "takes pods from the nodes that are freed")
 _OVER_LIMIT = Blocker("limit", "", "is beyond the limit on the nodes to empty")
-MOST_TO_START = 0.8
-"""Empty nodes are put into use only if they cost at most this share of the node that they replace."""
-
-
-class Setting(NamedTuple):
-    """What all attempts share."""
-
-    cluster: Cluster
-    options: Options
-    profiles: Mapping[str, Profile]
-    targets: Targets
-    hourly: Floats
-    receivers: Mask
-    """The rows that may receive pods."""
-    candidates: list[Candidate]
-    """In the order in which they are tried: those with the fewest pods for their cost come first."""
-    too_costly: dict[tuple[str, Owner | None], Blocker]
-    """By namespace and controller."""
 
 
 class Attempt:
-    def __init__(self, setting: Setting, transaction: Transaction, kept: Mask, *, last: bool) -> None:
+    def __init__(self, survey: Survey, transaction: Transaction, kept: Mask, *, last: bool) -> None:
         """The last attempt is not undone, so it commits as it goes and its undo log stays short."""
         self._last = last
-        self._setting, self._transaction, self._cluster = setting, transaction, setting.cluster
-        self._simulation = Simulation(setting.cluster, transaction)
+        self._survey, self._transaction, self._cluster = survey, transaction, survey.cluster
+        self._simulation = Simulation(survey.cluster, transaction)
         self._kept = kept.copy()
-        self._in_use = setting.cluster.replicas.in_use().copy()
-        self._open = setting.receivers.copy()
+        self._in_use = survey.cluster.replicas.in_use().copy()
+        self._open = survey.receivers.copy()
         """The receivers that have not been emptied."""
-        self._turn = np.zeros(len(kept))
-        self._turn[[each.row for each in setting.candidates]] = range(len(setting.candidates))
+        self._queue_position = np.zeros(len(kept))
+        self._queue_position[[each.row for each in survey.candidates]] = range(len(survey.candidates))
         self._savepoints = [transaction.savepoint()]
         self.drains: list[Drain] = []
         self.blocked: dict[int, Blocker] = {}
@@ -63,7 +43,7 @@ class Attempt:
 
     def run(self) -> Generator[float, None, None]:
         """Yields the share of the candidates that have been tried."""
-        candidates = self._setting.candidates
+        candidates = self._survey.candidates
         # Last come the nodes that were to be kept, in case they have turned out not to be needed.
         order = sorted(candidates, key=lambda each: self._kept[each.row])
         expected = max(sum(not self._kept[each.row] for each in candidates), 1)
@@ -78,7 +58,7 @@ class Attempt:
             yield
 
     def _consider(self, candidate: Candidate) -> Generator[None, None, None]:
-        row, limit = candidate.row, self._setting.options.max_nodes
+        row, limit = candidate.row, self._survey.options.max_nodes
         if row in self.blocked:
             return
         if limit is not None and len(self.drains) >= limit:
@@ -102,24 +82,24 @@ class Attempt:
             self._kept[row], self._open[row], self.blocked[row] = True, was_open, outcome
 
     def _empty(self, candidate: Candidate) -> Generator[None, None, Drain | Blocker]:
-        setting, slots = self._setting, self._cluster.nodes.slots
-        source, cost = slots[candidate.row].name, float(setting.hourly[candidate.row])
+        survey, slots = self._survey, self._cluster.nodes.slots
+        source, cost = slots[candidate.row].name, float(survey.hourly[candidate.row])
         moves, starts, spent = [], [], 0.0
         for pod in candidate.pods:
-            among = self._open & (self._in_use | (setting.hourly <= MOST_TO_START * cost - spent))
+            among = self._open & (self._in_use | (survey.hourly <= MOST_TO_START * cost - spent))
             row = yield from self._move_in_turns(pod, among)
             if isinstance(row, Blocker):
                 return row
             moves.append(Move(pod, source, slots[row].name, candidate.methods[pod.key]))
             if not self._in_use[row]:
                 starts.append(slots[row].name)
-                spent += float(setting.hourly[row])
+                spent += float(survey.hourly[row])
             self._kept[row] = self._in_use[row] = True
         return self._lack_of_headroom(candidate) or Drain(source, cost - spent, tuple(moves), tuple(starts))
 
     def _move_in_turns(self, pod: Pod, among: Mask) -> Generator[None, None, int | Blocker]:
         """A workload whose rules are too costly to judge is paid for once, and not for each of its pods."""
-        too_costly, workload = self._setting.too_costly, (pod.namespace, pod.controller)
+        too_costly, workload = self._survey.too_costly, (pod.namespace, pod.controller)
         if workload not in too_costly:
             try:
                 return (
@@ -132,7 +112,7 @@ class Attempt:
 
     def _move(self, pod: Pod, among: Mask) -> int | Blocker:
         """Move the pod to one of these rows, and return that row."""
-        profile, savepoint = self._setting.profiles[pod.scheduler_name], self._transaction.savepoint()
+        profile, savepoint = self._survey.profiles[pod.scheduler_name], self._transaction.savepoint()
         row = self._choose(pod, profile, self._simulation.remove(pod, profile, among))
         if row is None:
             self._transaction.rollback(savepoint)
@@ -142,19 +122,19 @@ class Attempt:
 
     def _choose(self, pod: Pod, profile: Profile, feasible: Mask) -> int | None:
         """A node that is kept; failing that, the candidate that would be tried last; then an empty node."""
-        targets, pending = self._setting.targets, replacement_of(pod)
+        targets, pending = self._survey.targets, replacement_of(pod)
         if len(rows := np.flatnonzero(feasible & self._kept)):
             return targets.best_fit(pod, targets.preferred(pending, profile, rows))
         if len(rows := np.flatnonzero(feasible & self._in_use)):
             rows = targets.preferred(pending, profile, rows)
-            return int(rows[self._turn.take(rows).argmax()])
+            return int(rows[self._queue_position.take(rows).argmax()])
         if len(rows := np.flatnonzero(feasible)):
-            return int(rows[self._setting.hourly.take(rows).argmin()])
+            return int(rows[self._survey.hourly.take(rows).argmin()])
         return None
 
     def _lack_of_headroom(self, emptied: Candidate) -> Blocker | None:
         """Of the resources that the emptied node offers, enough must stay free on the nodes in use."""
-        headroom, supply = self._setting.options.headroom, self._cluster.supply
+        headroom, supply = self._survey.options.headroom, self._cluster.supply
         if not headroom:
             return None
         staying = self._open & self._in_use

@@ -1,21 +1,18 @@
-"""The nodes whose pods may all move, and a cheap set of them to keep for the pods of the rest."""
+"""The nodes whose pods may all move, and what those pods need."""
 
 from collections import Counter
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from stowage.engine.planning.movability import how_to_move, must_move, node_blocker, workload_name
 from stowage.engine.planning.plan import Blocker, Method, Options
-from stowage.model.node import ZONE, Node
+from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.state.arrays import Floats, Mask
 from stowage.state.cluster import Cluster
 from stowage.state.supply import is_countable
-
-_ZONE_BONUS = 0.1
-"""How much more a node is worth in a zone with no node kept so far than in one that has its share."""
 
 
 class Candidate(NamedTuple):
@@ -28,7 +25,7 @@ class Candidate(NamedTuple):
 def examine(cluster: Cluster, options: Options, node: Node) -> Candidate | list[Blocker]:
     """A node in use as a candidate, or else all that keeps it from being one."""
     row = cluster.nodes.rows[node.key]
-    if blocker := node_blocker(node):
+    if blocker := node_blocker(cluster, node):
         return [blocker]
     if not options.may_empty(node):
         return [Blocker("not-selected", "", "is not among the nodes to empty")]
@@ -91,20 +88,22 @@ class Workload:
         return sorted(self._groups.values(), key=lambda group: np.count_nonzero(group.eligible))
 
     def on_rows(self, resource: str) -> Floats:
+        """What the pods on each candidate request. It is 0 for every other row."""
         return self._on_rows[resource]
 
-    def room(self, usable: float, variety: float) -> Floats:
+    def room(self, usable: float, shape_tolerance: float) -> Floats:
         """Per resource in `requests` and per node, its own pods' requests and what other pods could fill.
 
         Only the share `usable` of a node counts. Free CPUs are of no use without free memory and pod slots
-        beside them, so each of the three counts up to `variety` times its usual proportion to the scarcest.
+        beside them. So measured in average pods, each of the three counts for at most `shape_tolerance` times
+        as much as the scarcest of them.
         """
         columns = {name: self._cluster.supply.counts(name) for name in self.requests}
         free = {name: usable * each.allocatable - each.requested for name, each in columns.items()}
         basic = [name for name in ("cpu", "memory", "pods") if name in free]
         scarcest = np.min([free[name].clip(0) / float(self.requests[name]) for name in basic], axis=0)
         for name in basic:
-            free[name] = np.minimum(free[name], variety * scarcest * float(self.requests[name]))
+            free[name] = np.minimum(free[name], shape_tolerance * scarcest * float(self.requests[name]))
         return np.array([free[name] + self._on_rows[name] for name in self.requests]).clip(0)
 
     def _group(self, pod: Pod, requests: Mapping[str, int]) -> Group:
@@ -118,45 +117,3 @@ class Workload:
             group = self._groups.setdefault(np.packbits(eligible).tobytes(), Group(eligible, Counter()))
             self._group_of[key] = group
         return group
-
-
-def choose_nodes_to_keep(
-    cluster: Cluster, workload: Workload, staying: Mask, choices: Mask, worth: Floats, room: Floats
-) -> Generator[None, None, Mask]:
-    """Add nodes from `choices` to those that are staying, until each group of pods has room in total.
-
-    The next node is the one that covers most of what the group still lacks, in the proportions in which it
-    lacks it, times the node's `worth`. This only guides the simulation, which applies the real rules.
-    """
-    resources, kept = list(workload.requests), staying.copy()
-    zones = cluster.nodes.label(ZONE).ids
-    size = cluster.nodes.resource("cpu").allocatable
-    for group in workload.groups():
-        yield
-        lacking = np.array([group.requests[name] for name in resources], dtype=np.float64)
-        lacking = _take_room(room, kept & group.eligible, lacking)
-        open_rows = np.flatnonzero(choices & group.eligible & ~kept)
-        offered, value, zone = room[:, open_rows], worth[open_rows], zones[open_rows]
-        kept_by_zone = np.bincount(zones, size * (kept & group.eligible))
-        while (wanted := lacking > 0).any() and value.any():
-            yield
-            covered = (offered[wanted] / lacking[wanted, None]).min(axis=0).clip(max=1)
-            behind = (kept_by_zone.max() - kept_by_zone) / max(kept_by_zone.max(), 1)
-            merit = covered * value * (1 + _ZONE_BONUS * behind).take(zone)
-            best = int(merit.argmax())
-            if not merit[best]:
-                break
-            row, taken = open_rows[best], np.minimum(offered[:, best], lacking)
-            kept[row], value[best] = True, 0
-            kept_by_zone[zones[row]] += size[row]
-            room[:, row] -= taken
-            lacking -= taken
-    return kept
-
-
-def _take_room(room: Floats, rows: Mask, needed: Floats) -> Floats:
-    """Take what is needed evenly from these rows, and return what they lack."""
-    total = room[:, rows].sum(axis=1)
-    room[:, rows] *= (1 - needed / np.maximum(total, 1)).clip(0)[:, None]
-    lacking: Floats = (needed - total).clip(0)
-    return lacking

@@ -94,7 +94,7 @@ class Plan:
     """What each node costs."""
     cost: float
     """What the nodes that are in use today cost for an hour."""
-    awaited: dict[str, str] = field(default_factory=dict)
+    pending_on_freed: dict[str, str] = field(default_factory=dict)
     """The pending pods that would take a freed node, each with that node, which is then not removed."""
 
     @property

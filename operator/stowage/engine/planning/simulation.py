@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stowage.engine.effort import SHORT_TURN, Effort
 from stowage.engine.planning.movability import workload_name
 from stowage.engine.planning.plan import Blocker
-from stowage.engine.planning.spreading import restrictions
+from stowage.engine.planning.restrictions import restrictions
 from stowage.engine.transaction import Transaction
 from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile

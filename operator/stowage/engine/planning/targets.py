@@ -25,7 +25,7 @@ class Targets:
         self._cpu, self._memory = (max(requests.get(name, 0) / pods, 1) for name in ("cpu", "memory"))
         self._devices = [name for name in cluster.supply.countable() if is_accelerator(name)]
 
-    def difficulty(self, pod: Pod) -> tuple[object, ...]:
+    def hardest_first(self, pod: Pod) -> tuple[object, ...]:
         """Sorts the pods that are hardest to place first, but a pod after those that it must be near."""
         rules, requests = pod.rules, pod.demand.requests
         devices = sum(amount for name, amount in requests.items() if is_countable(name)) + bool(pod.claims)

@@ -38,7 +38,7 @@ def _changed(cluster: Cluster, move: Move) -> Blocker | None:
     pod, source = _still_there(cluster, move), cluster.nodes.get(move.source)
     if pod is None or source is None:
         return Blocker("changed", f"Pod {move.pod.key}", f"has left {move.source}")
-    method = node_blocker(source) or how_to_move(cluster, pod)
+    method = node_blocker(cluster, source) or how_to_move(cluster, pod)
     if isinstance(method, Blocker):
         return method
     if method is not move.method:

@@ -83,9 +83,7 @@ def _stranded_basics(cluster: Cluster, in_use: Mask) -> dict[str, Floats]:
     names = (*BASIC, "pods")
     pods = chain(cluster.pods.placed.values(), cluster.pending.values())
     shapes = Counter(
-        tuple(pod.demand.requests.get(name, 0) for name in names)
-        for pod in pods
-        if not pod.controller or pod.controller.kind not in ("DaemonSet", "Node")
+        tuple(pod.demand.requests.get(name, 0) for name in names) for pod in pods if not pod.stays_with_node
     ).most_common(_SHAPES)
     free = np.array([cluster.nodes.resource(name).free for name in names], dtype=np.float64).clip(0)
     too_large = np.zeros(len(in_use))

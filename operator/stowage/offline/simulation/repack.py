@@ -27,7 +27,7 @@ class Repack(NamedTuple):
     """Each pod's key, and the reason in a word."""
 
 
-def plan(inventory: Inventory, scope: Scope) -> Repack:
+def choose_pods(inventory: Inventory, scope: Scope) -> Repack:
     repack, cluster = Repack([], {}), inventory.engine().cluster
     for key, item in inventory.items[PODS].items():
         if item.record.node_name and not item.record.finished:
@@ -46,6 +46,6 @@ def _why_it_stays(cluster: Cluster, pod: Pod, scope: Scope) -> str:
         return _PART_OF_THE_NODE[pod.controller.kind]
     if pod.terminating:
         return "terminating"
-    if isinstance(blocker := node_blocker(node) or how_to_move(cluster, pod), Blocker):
+    if isinstance(blocker := node_blocker(cluster, node) or how_to_move(cluster, pod), Blocker):
         return blocker.reason
     return "" if scope.holds(pod) else "not-selected"

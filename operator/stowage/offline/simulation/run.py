@@ -43,7 +43,7 @@ class Outcome:
     evicted: dict[str, Eviction] = field(default_factory=dict)
     moved: list[str] = field(default_factory=list)
     displaced: list[str] = field(default_factory=list)
-    """Pods that run today, and found no node."""
+    """Pods that run today, and found no node or only a virtual one, where they would be billed anew."""
     stayed: list[str] = field(default_factory=list)
     """Pods that may move, but were left in place so that none is displaced."""
 
@@ -58,11 +58,10 @@ class Scenario(NamedTuple):
     @classmethod
     def of(cls, inventory: Inventory, scope: Scope | None) -> "Scenario":
         """Running pods go first, so that a pending one cannot take the room that they need."""
-        plan = repack.plan(inventory, scope) if scope else None
-        running = [
-            Arrival(arrivals.lifted(item), item.position, []) for item in (plan.moving if plan else ())
-        ]
-        return cls(inventory, plan, arrivals.in_order(running) + arrivals.pending(inventory))
+        chosen = repack.choose_pods(inventory, scope) if scope else None
+        moving = chosen.moving if chosen else ()
+        running = [Arrival(arrivals.lifted(item), item.position, []) for item in moving]
+        return cls(inventory, chosen, arrivals.in_order(running) + arrivals.pending(inventory))
 
     @property
     def moving(self) -> list[Item]:
@@ -179,7 +178,8 @@ class Run:
             if node is None:
                 outcome.unplaced[key] = self._reason(arrival.pod.record)
             if key in self._moving and node != self._moving[key].node_name:
-                (outcome.moved if node else outcome.displaced).append(key)
+                target = self._engine.cluster.nodes.get(node) if node else None
+                (outcome.moved if target and not target.virtual else outcome.displaced).append(key)
         return outcome
 
     def _reason(self, pod: Pod) -> str:

@@ -1,8 +1,8 @@
 """What a move must keep that no filter checks.
 
 The filters ask whether a new pod may join a node. A move also takes a pod away, and that can unbalance a hard
-spreading constraint, leave a service in one zone, or part a pod from one that must be near it. Nor
-do they know which processors its image was built for.
+spreading constraint, leave a service in one zone, or part a pod from one that must be near it. Nor do the
+filters know which processors an image was built for.
 """
 
 from collections.abc import Iterator
@@ -30,9 +30,9 @@ def restrictions(cluster: Cluster, profile: Profile, pod: Pod) -> Iterator[Restr
         if isinstance(plugin, PodTopologySpread):
             for key in plugin.keys_skewed_by_leaving(pod, row):
                 yield "its topology spread constraints would no longer hold", _same_domain(cluster, key, row)
-    yield from _of_platform(cluster, pod, row)
-    yield from _of_replicas(cluster, pod, row)
-    yield from _of_dependants(cluster, pod, row)
+    yield from _same_platform(cluster, pod, row)
+    yield from _replicas_apart(cluster, pod, row)
+    yield from _near_dependants(cluster, pod, row)
 
 
 def _same_domain(cluster: Cluster, topology_key: str, row: int) -> Mask:
@@ -41,7 +41,7 @@ def _same_domain(cluster: Cluster, topology_key: str, row: int) -> Mask:
     return same
 
 
-def _of_platform(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
+def _same_platform(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
     """An image is known to run only where a replica runs today, unless the pod itself names its platforms."""
     for key in _PLATFORM_LABELS:
         column = cluster.nodes.label(key)
@@ -58,7 +58,7 @@ def _selects_by(pod: Pod, key: str) -> bool:
     return in_affinity or any(each.key == key for each in pod.rules.node_selector.requirements)
 
 
-def _of_replicas(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
+def _replicas_apart(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
     replicas = cluster.replicas.of(pod)
     if replicas is None:
         return
@@ -78,7 +78,7 @@ def _of_replicas(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
         yield "all of its replicas would be in one zone", (zones != other_zones.pop()) & (zones > 0)
 
 
-def _of_dependants(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
+def _near_dependants(cluster: Cluster, pod: Pod, row: int) -> Iterator[Restriction]:
     """The last pod in a domain that meets another pod's required affinity stays in that domain.
 
     Dependants on the pod's own node do not hold it there, since they move too and must follow it.
