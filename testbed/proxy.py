@@ -62,15 +62,19 @@ def binding(name: str = "") -> Match:
     return lambda request: "/pods/" in request.path and request.path.endswith(f"{name}/binding")
 
 
+def _reads(request: Request, plurals: tuple[str, ...]) -> bool:
+    """Pods that have finished are read with requests of their own, which this leaves out."""
+    is_for_finished_pods = "status.phase!=Running" in request.query.get("fieldSelector", "")
+    return request.path.rpartition("/")[2] in plurals and not is_for_finished_pods
+
+
 def watch(*plurals: str) -> Match:
-    return lambda request: "watch" in request.query and request.path.rpartition("/")[2] in plurals
+    return lambda request: "watch" in request.query and _reads(request, plurals)
 
 
 def listing(*plurals: str) -> Match:
     return lambda request: (
-        request.method == "GET"
-        and "watch" not in request.query
-        and request.path.rpartition("/")[2] in plurals
+        request.method == "GET" and "watch" not in request.query and _reads(request, plurals)
     )
 
 

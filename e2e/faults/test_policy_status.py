@@ -7,12 +7,18 @@ CRD = ROOT / "manifests" / "crd.yaml"
 
 
 def status_writes(proxy):
-    return [each for each in proxy.seen(write) if "/schedulingpolicies/" in each.path]
+    writes = [each for each in proxy.seen(write) if "/schedulingpolicies/" in each.path]
+    return [each for each in writes if b'"consolidation"' not in each.body]
 
 
 def install_crd(cluster):
     cluster.kubectl("apply", "-f", CRD)
     cluster.kubectl("wait", "--for=condition=Established", "-f", CRD)
+
+
+def applied(stored):
+    """The status without the report on consolidation, which is written on a timetable of its own."""
+    return {name: part for name, part in stored["status"].items() if name != "consolidation"}
 
 
 def test_ready_waits_for_the_engine_and_is_written_only_on_change(api, start, proxy):
@@ -38,7 +44,7 @@ def test_ready_waits_for_the_engine_and_is_written_only_on_change(api, start, pr
 
     proxy.refuse(lambda request: request.path.endswith("stowage/status"), 500, times=2)
     api.patch("SchedulingPolicy", "stowage", {"status": {"weights": {"Stray": 1}}}, subresource="status")
-    wait_for(lambda: api.get("SchedulingPolicy", "stowage")["status"] == second["status"], "a repair")
+    wait_for(lambda: applied(api.get("SchedulingPolicy", "stowage")) == applied(second), "a repair")
     assert api.list("Event", fieldSelector="regarding.kind=SchedulingPolicy") == []
     assert replica.lines("Kopf") == []
 

@@ -210,3 +210,13 @@ def test_a_task_that_waits_with_its_transaction_open_is_ended_and_rolled_back():
     assert [type(each) for each in rig.engine.step(0)] == [Fault]
     rig.put(pod("real", 1))
     assert rig.run() == {"real": "a"}
+
+
+def test_a_rollback_leaves_a_new_nomination_still_to_be_given_its_earmarks():
+    stage = FullStage(node("a"), local("v", "a"), *with_volume("u", priority=9))
+    cluster, profile = parts(stage)
+    cluster.nominations.set(cluster.pending["default/u"], "a")
+    with Transaction(cluster) as transaction:
+        assert place_anywhere(transaction, cluster.pending["default/u"], profile) == "a"
+    stage.engine.refresh_promises(0)
+    assert list(cluster.earmarks.by_pod) == ["default/u"]

@@ -201,6 +201,18 @@ def test_a_victim_whose_binding_lands_is_deleted():
     assert stage.evicted == ["low"]
 
 
+def test_nobody_is_evicted_beside_a_victim_whose_binding_stays_in_doubt():
+    stage = Stage(node("a"), running("least", "a", 2, -1), pod("low", 2), node("b"))
+    stage.put(running("on-b", "b", 4, 5))
+    stage.step()  # The binding of `low` is never answered.
+    stage.put(urgent(cpu=4))
+    stage.run()
+    assert (stage.nominated(), stage.evicted) == ("a", [])
+    for _ in range(8):
+        stage.run(5)
+    assert (stage.nominated(), stage.evicted) == ("b", ["on-b"])
+
+
 def test_a_victim_that_waits_for_its_volume_is_sent_back_to_the_queue():
     classes = storage.storage_class("local", storage.STATIC)
     stage = Stage(node("a"), classes, local("v", "a"), storage.claim("x", "local"), user("low", "x", cpu=4))

@@ -253,6 +253,8 @@ class History:
     def _check_choice(self, name, node, before):
         """A binding must keep every rule in the leader's own view, with the room that it has promised."""
         view, after = self.leader.view, self.leader.assumed()
+        if name not in view["Pod"]:  # It was deleted between the decision and this step.
+            return
         released = [other for other in before if other not in after]  # Before or after the binding left.
         whys = []
         for count in range(len(released) + 1):

@@ -45,14 +45,16 @@ def outranks_equals(lineup, priority, among, prepare=Lineup.prepare):
     prepare(lineup, priority + 1, among)
 
 
-def takes_as_bound(run, victim, evict=Eviction._evict):
-    run._placements = NoPlacements()
-    return evict(run, victim)
+def takes_as_bound(eviction, trusted, run=Eviction.run):
+    eviction._placements = NoPlacements()
+    return run(eviction, trusted=trusted)
 
 
 class NoPlacements(frozenset):
     def recall(self, key):
         return False
+
+    is_sent = recall
 
 
 OVERFILLED = "landed on|given twice"
@@ -60,7 +62,7 @@ STUCK = "left waiting|still held|not marked"
 PLANTED = {
     "a lost reply counts as a refusal": (OVERFILLED, Reply, {"unknown": False}),
     "a write names no version": (
-        f"{OVERFILLED}|not marked",
+        f"{OVERFILLED}|not marked|taken from a bound pod",
         requests,
         {"_preconditions": lambda pod: {"uid": pod.uid}},
     ),
@@ -75,7 +77,7 @@ PLANTED = {
     "a lost binding is awaited for ever": (STUCK, placements, {"_LONGEST_WAIT": 1e9}),
     "a pod's new version is ignored": (STUCK, Placements, {"changed": always(None)}),
     "no change wakes a pod": (STUCK, Waiting, {"take_up": always(0)}),
-    "a victim's binding is not awaited": ("while it is not bound", Eviction, {"_evict": takes_as_bound}),
+    "a victim's binding is not awaited": ("while it is not bound", Eviction, {"run": takes_as_bound}),
     "every outranked pod is evicted": ("not needed", Search, {"_fits": nothing_fits}),
     "a pod evicts its equals": ("does not rank below", Lineup, {"prepare": outranks_equals}),
     "a victim is taken to be leaving for ever": ("none is leaving", Victims, {"follow_watch": always(None)}),
@@ -89,7 +91,7 @@ def test_a_planted_fault_is_caught(fault, monkeypatch):
     symptom, target, replacements = PLANTED[fault]
     for name, value in replacements.items():
         monkeypatch.setattr(target, name, value)
-    for seed in range(400):
+    for seed in range(1500):
         try:
             History(seed).run()
         except Broken as broken:

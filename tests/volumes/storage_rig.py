@@ -2,6 +2,7 @@
 
 from e2e.differential import storage
 from e2e.differential.generate import HOST, ZONE
+from stowage.model.node import NODES
 from stowage.model.pod import PODS
 from stowage.plugins.steps import Observation
 from testbed import node, pod
@@ -41,7 +42,7 @@ class StorageRig(Rig):
         return verdict if isinstance(verdict, str) else "".join(sorted(verdict))
 
     def accept(self, write):
-        if write.kind is PODS:
+        if write.kind in (PODS, NODES):
             super().accept(write)
             return
         obj = self.objects.get((write.kind.name, write.key))

@@ -16,6 +16,7 @@ from stowage.kube.client import Client
 from stowage.kube.informer import Informer
 from stowage.model.kinds import WATCHED
 from stowage.model.meta import Kind, Record
+from stowage.model.pod import PODS, Pod
 from stowage.model.stored_policy import POLICIES
 
 _WRITTEN = {"pods", "persistentvolumes", "persistentvolumeclaims", "resourceclaims", POLICIES.plural}
@@ -48,7 +49,13 @@ class Caches:
                     watch.cancel()
             self._start_afresh()
 
-    def check_for_damage(self) -> None:
+    def damaged_by(self, record: Record | None) -> None:
+        """Work for this object has damaged the engine. Later faults of the same engine blame nothing."""
+        if isinstance(record, Pod) and not self.damaged.is_set():
+            self._quarantine.blame(PODS, record.key)
+        self._check_for_damage()
+
+    def _check_for_damage(self) -> None:
         if self.engine.cluster.damaged and not self.damaged.is_set():
             log.error(_DAMAGED)
             self.current.clear()
@@ -112,4 +119,4 @@ class Caches:
         self._metrics.internal_errors.inc()
         log.error("internal error", kind=kind.name, key=key, exc_info=error)
         self._quarantine.blame(kind, key)
-        self.check_for_damage()
+        self._check_for_damage()

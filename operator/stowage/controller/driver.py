@@ -72,7 +72,9 @@ class Driver:
         return time.monotonic() > self._doubt_until
 
     def _marks_are_off(self) -> bool:
-        return self._engine.consolidation.cleared and self._engine.holds.cleared
+        """A damaged engine writes nothing more, so its marks are left to the next leader."""
+        engine = self._engine
+        return engine.cluster.damaged or (engine.consolidation.cleared and engine.holds.cleared)
 
     def _turn(self) -> bool:
         """Do what is due. Returns whether more is due at once."""
@@ -135,7 +137,8 @@ class Driver:
             self._metrics.internal_errors.inc()
             about = {"kind": type(effect.about).__name__, "key": effect.about.key} if effect.about else {}
             log.error("internal error", **about, exc_info=effect.error)
-            self._caches.check_for_damage()
+            if effect.did_damage:
+                self._caches.damaged_by(effect.about)
 
     async def _send(self, write: Write) -> None:
         answer = await self._client.write(self._gate, write)

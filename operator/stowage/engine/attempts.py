@@ -101,6 +101,7 @@ class Attempts:
         with Transaction(self._cluster) as transaction:
             transaction.place(entry.pod, profile, self._cluster.nodes.rows[choice.node])
             (assumed,) = transaction.commit()
+        self._preemption.assumed(entry.pod.key, choice.node)
         entry.condition, entry.plugins = None, ()
         self._outbox.append(Decided(entry.pod, profile.name, choice))
         self._placements.commit(entry, assumed, choice, permit)

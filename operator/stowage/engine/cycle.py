@@ -99,6 +99,12 @@ def feasible(
     return rows
 
 
+def refusals_in(cluster: Cluster, profile: Profile, pod: Pod, view: View) -> list[Refusal]:
+    """What every filter says in a view of the caller's own. Raises `Rejected` or `Unevaluable`."""
+    with lifting_earmarks(cluster, profile, pod):
+        return [refusal for plugin in profile.filters(pod) for refusal in plugin.filter(pod, view)]
+
+
 def judge(cluster: Cluster, profile: Profile, pod: Pod, among: Mask | None = None) -> Verdict:
     verdict = Verdict(pod, profile)
     try:

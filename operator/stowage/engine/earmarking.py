@@ -5,6 +5,7 @@ from stowage.engine.effects import Fault
 from stowage.engine.effort import TURN, in_one_turn
 from stowage.engine.faults import FaultBoundary
 from stowage.engine.policies import Policies
+from stowage.engine.preemption import Preemption
 from stowage.engine.queue import Queue
 from stowage.plugins.base import Rejected, Unevaluable
 from stowage.state.cluster import Cluster
@@ -13,7 +14,15 @@ from stowage.state.promised_room import Promise
 
 
 class Earmarking:
-    def __init__(self, cluster: Cluster, policies: Policies, queue: Queue, faults: FaultBoundary) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        policies: Policies,
+        queue: Queue,
+        preemption: Preemption,
+        faults: FaultBoundary,
+    ) -> None:
+        self._preemption = preemption
         self._cluster, self._policies, self._queue, self._faults = cluster, policies, queue, faults
 
     def refresh(self, now: float) -> None:
@@ -48,4 +57,5 @@ class Earmarking:
             # The pod has been judged lately, unless we have just become the leader. Its next attempt tells.
             return in_one_turn(cluster, find, otherwise=None, allowance=TURN)
         except (Rejected, Unevaluable):
+            self._preemption.lost_earmarks(pod)
             return None

@@ -62,6 +62,8 @@ class Fault(NamedTuple):
 
     about: Record | None
     error: Exception
+    did_damage: bool = False
+    """It arose in the middle of an update, so the state can no longer be trusted."""
 
     def subject(self) -> str:
         return f"{type(self.about).__name__} {self.about.key}" if self.about else "The scheduler"

@@ -50,7 +50,7 @@ class Engine:
         )
         self.consolidation = Consolidation(self.cluster, self.policies, self.queue, self.sharing, self._tasks)
         self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
-        self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self._faults)
+        self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self.preemption, self._faults)
         lots = Random(seed)
         self.gangs = GangScheduler(
             self.cluster,

@@ -31,7 +31,7 @@ class FaultBoundary:
             return self.report(about, error)
 
     def report(self, about: Record | None, error: Exception) -> Fault:
-        fault = Fault(about, error)
+        fault = Fault(about, error, self._cluster.damaged)
         self._outbox.append(fault)
         return fault
 

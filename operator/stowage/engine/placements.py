@@ -80,6 +80,10 @@ class Placements:
     def __contains__(self, key: str) -> bool:
         return key in self._open
 
+    def is_sent(self, key: str) -> bool:
+        """Whether a binding has been sent for the pod, and the watch has yet to show its outcome."""
+        return key in self._open and self._open[key].sent
+
     def commit(
         self,
         entry: Entry,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stowage.engine.cycle import lifting_earmarks
+from stowage.engine.cycle import refusals_in
 from stowage.model.pod import Pod
 from stowage.plugins.base import Rejected, Unevaluable
 from stowage.plugins.node_hold import RESERVED
@@ -21,10 +21,9 @@ def promises_in_the_way(cluster: Cluster, profile: Profile, pod: Pod, room: Prom
     rows &= cluster.nodes.present
     view = View(cluster, pod, rows, keeps_promises=False)
     try:
-        with lifting_earmarks(cluster, profile, pod):
-            for refusal in (each for plugin in profile.filters(pod) for each in plugin.filter(pod, view)):
-                if refusal.reason is not RESERVED:  # That hold only backs up a promise to a gang.
-                    rows &= ~refusal.rows
+        for refusal in refusals_in(cluster, profile, pod, view):
+            if refusal.reason is not RESERVED:  # That hold only backs up a promise to a gang.
+                rows &= ~refusal.rows
     except (Rejected, Unevaluable):
         return []
     kept_from_pod = View(cluster, pod, rows).promised

@@ -1,11 +1,11 @@
-"""Whether a node still suits a pod that was assumed on it some time ago."""
+"""Whether a node still suits a pod for which it was chosen some time ago."""
 
 from functools import partial
 
-from stowage.engine.cycle import lifting_earmarks
+from stowage.engine.cycle import refusals_in
 from stowage.engine.effort import TURN, in_one_turn
 from stowage.model.pod import Pod
-from stowage.plugins.base import Rejected, Unevaluable
+from stowage.plugins.base import Reason, Rejected, Unevaluable
 from stowage.plugins.inter_pod_affinity import ALONE
 from stowage.plugins.pod_topology_spread import SKEWED
 from stowage.plugins.profile import Profile
@@ -23,6 +23,16 @@ def spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
     return in_one_turn(cluster, partial(_spoiled, cluster, profile, pod, node), unchecked, 2 * TURN)
 
 
+def is_beyond_cure(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> bool:
+    """Whether the node now refuses a preemptor for a reason that no eviction cures."""
+
+    def check() -> bool:
+        view = View(cluster, pod, cluster.matching.named((node,)), preempting=True, keeps_promises=False)
+        return not all(reason.curable for reason in _reasons(cluster, profile, pod, view, node))
+
+    return not cluster.nodes.get(node) or in_one_turn(cluster, check, True, 2 * TURN)
+
+
 def _spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
     row = cluster.nodes.rows[node]
     slot = cluster.nodes.slots[row]
@@ -31,11 +41,16 @@ def _spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
     itself = Without(len(cluster.nodes), row, [slot.pods[pod.key]])
     # The pod left room for all earlier promises when it was judged, and later ones have left room for it.
     view = View(cluster, pod, cluster.matching.named((node,)), itself, keeps_promises=False)
+    if reasons := _reasons(cluster, profile, pod, view, node):
+        return f"node {node} ceased to suit the pod before it could be bound: {reasons[0].message}"
+    return ""
+
+
+def _reasons(cluster: Cluster, profile: Profile, pod: Pod, view: View, node: str) -> list[Reason]:
+    """Why the filters refuse the node, in their order."""
+    row = cluster.nodes.rows[node]
     try:
-        with lifting_earmarks(cluster, profile, pod):
-            refusals = (each for plugin in profile.filters(pod) for each in plugin.filter(pod, view))
-            reasons = (each.reason for each in refusals if each.rows[row])
-            reason = next((each for each in reasons if not (pod.gang and each in _DEPEND_ON_ORDER)), None)
+        reasons = [each.reason for each in refusals_in(cluster, profile, pod, view) if each.rows[row]]
     except (Rejected, Unevaluable) as refused:
-        reason = refused.reason
-    return f"node {node} ceased to suit the pod before it could be bound: {reason.message}" if reason else ""
+        reasons = [refused.reason]
+    return [each for each in reasons if not (pod.gang and each in _DEPEND_ON_ORDER)]

@@ -171,9 +171,10 @@ class Transaction:
     def _withdraw_promise(self, key: str) -> None:
         """A pod that takes its place no longer needs what was kept for it."""
         earmarks = self._cluster.earmarks
+        if key in earmarks.stale:
+            priority = earmarks.stale[key]
+            self._log.do(partial(earmarks.stale.pop, key), partial(earmarks.stale.update, {key: priority}))
         if chosen := earmarks.by_pod.get(key):
-            stale = {key: earmarks.stale[key]} if key in earmarks.stale else {}
-            self._log.do(lambda: None, partial(earmarks.stale.update, stale))
             self._log.do(partial(earmarks.drop, key), partial(earmarks.restore, key, chosen))
         for room in self._promised_rooms():
             if promise := room.by_pod.get(key):

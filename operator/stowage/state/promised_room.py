@@ -115,7 +115,8 @@ class PromisedRoom:
                 del self._repelling[term]
         self._fit_sums()
         # The attach slots that a pod takes depend on which volumes it shares with the row's other pods. So
-        # for a pod with volumes, the topic below leads to `mounts_changed`, and the row is measured again.
+        # a pod with volumes is not added to the sums here. The storage state follows `promise_counted` and
+        # publishes `mounts_changed`, on which `_measure_again` adds up the whole row.
         for (priority, measure), total in () if pod.volumes else self._sums.items():
             if pod.priority >= priority:
                 total.add(promise.row, sign * measure(pod))

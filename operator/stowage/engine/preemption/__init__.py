@@ -6,7 +6,9 @@
 | `search.py` | Chooses the victims and the node, by asking the ordinary filters |
 | `lineup.py`, `removal.py` | Each node's pods in order of eviction, and the overlay that takes them off |
 | `gang_victims.py` | Which other members go with a victim that belongs to a gang, and what that costs |
-| `preemption.py` | Acts on the evaluation: nominates the pod, starts the evictions, recovers from refusals |
+| `preemption.py` | Acts on the evaluation: nominates the pod and starts the evictions |
+| `holding.py` | Holds the node against other schedulers |
+| `recovery.py` | Spares a victim that could not be evicted, and waits for a missing right |
 | `eviction.py`, `requests.py` | Marks and deletes the victims |
 | `victims.py`, `preemptor.py` | What we remember of victims and of preemptors that the watch does not show |
 """

@@ -42,6 +42,8 @@ class Eviction:
 
     def run(self, *, trusted: bool) -> Task:
         """Raises `Refused`. Deletes are rehearsed first, but for the first one if deletes are `trusted`."""
+        for victim in self.left:
+            yield from self._settle_binding(victim)
         for victim in self.left[:-1] if trusted else self.left:
             if self._wanted() and victim.key not in self._placements:
                 yield from self._ask(victim, requests.delete(victim, dry_run=True))
@@ -72,20 +74,27 @@ class Eviction:
         gangs = [pod.gang.id for pod in (*self.left[-1:], *done) if pod.gang]
         return (self.deleted > 0 and len(gangs) == 2 and gangs[0] == gangs[1]) or self._is_wanted()
 
+    def _settle_binding(self, victim: Pod) -> Task:
+        """Wait for a binding that is under way. If it fails, the room comes free and the pod need not die."""
+
+        def is_settled() -> bool:
+            return not (self._placements.is_sent(victim.key) and self.stays(victim) and self._wanted())
+
+        if not is_settled() and not (yield Until(is_settled, _BINDING_PATIENCE)):
+            raise Refused(victim, Reply(0, "it is not known whether its own binding has succeeded"))
+
     def _evict(self, victim: Pod) -> Generator[Step, Any, bool]:
         """Returns whether the victim is gone or going."""
+        yield from self._settle_binding(victim)
+        if not self._wanted():
+            return False
         if self.stays(victim) and self._placements.recall(victim.key):
             self._victims.forget(victim)
             yield self._note(victim)
             return True
-        # If its binding fails, the room comes free and the pod need not die.
-        while victim.key in self._placements and self.stays(victim) and self._wanted():
-            yield Until(lambda: victim.key not in self._placements or not self._wanted(), _BINDING_PATIENCE)
         if not self.stays(victim):
             self._victims.forget(victim)
             return True
-        if not self._wanted():
-            return False
         try:
             if not (yield from self._ask(victim, requests.mark(victim, self._pod.scheduler_name))):
                 return True

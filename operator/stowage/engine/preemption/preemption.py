@@ -1,48 +1,40 @@
-"""Acts on an evaluation: nominates the pod, starts the evictions, and recovers from those that fail."""
+"""Acts on an evaluation: nominates the pod or the gang, and starts the evictions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from stowage.engine.cycle import Verdict
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.effects import Effect, Preempting
 from stowage.engine.placements import Placements
 from stowage.engine.policies import Policies
-from stowage.engine.preemption import requests
 from stowage.engine.preemption.evaluator import SPARES_FOREIGN, Evaluation, Evaluator, remark
 from stowage.engine.preemption.eviction import Eviction, Refused
 from stowage.engine.preemption.holding import Holding
 from stowage.engine.preemption.preemptor import Preemptor, Round
+from stowage.engine.preemption.recovery import Recovery, failure
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.victims import Fate, identity
 from stowage.engine.queue import MAX_WAIT, Queue
+from stowage.engine.recheck import is_beyond_cure
 from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
 from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
 from stowage.plugins.base import Hint, PostFilterResult
 from stowage.plugins.profile import Profile
-from stowage.plugins.steps import Observation, Permit, Sleep, Task, Until, send
+from stowage.plugins.steps import Observation, Permit, Task, Until
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
 from stowage.state.promised_room import Promise
 
 _NODE_CHANGES = Change.NODE | Change.ROOM | Change.POD_PLACED
-_ROLE = "stowage-preemption"
 _PROMPT_ROUNDS = 3
 """After this many, the pause between a pod's rounds doubles each time: something keeps undoing them."""
-_RIGHT_RECHECK = 10.0
 _DISPLACE_PATIENCE = 30.0
 _GANG_HOLD_PATIENCE = 10.0
 """Seconds for which a gang waits for the holds on its other nodes before it evicts."""
-_MAX_REST = 60.0
-_SPARED_FOR = 300.0
-_MAX_CAUSE = 300
-"""Characters of an admission webhook's message that are quoted on the pod."""
 _SPARES_OTHER_SCHEDULERS = Condition(SPARES_OTHER_SCHEDULERS, "True", "RoomRefilled", SPARES_FOREIGN)
 """Tells a new leader what `Preemptor.spares_foreign` tells this one."""
-
-
-def _failure(reason: str) -> Observation:
-    return Observation("stowage_preemption_failures_total", 1, (reason,))
 
 
 def _observe(observations: list[Observation]) -> Task:
@@ -61,15 +53,14 @@ class Preemption:
         outbox: list[Effect],
     ) -> None:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
-        self._holds, self._outbox = holds, outbox
+        self._holds, self._outbox, self._profiles = holds, outbox, policies.profiles
         self._holding = Holding(cluster, placements, holds, tasks)
         self.evaluator = Evaluator(cluster, policies)
         self._victims = self.evaluator.victims
         self._preemptors: dict[str, Preemptor] = {}
         self._trusted = False
         """Whether the last delete went through."""
-        self._forbidden: dict[str, set[str]] = {}
-        """The namespaces in which we may not delete pods, each with the preemptors that this holds up."""
+        self._recovery = Recovery(self._victims, queue, self._wake)
 
     def consider(self, verdict: Verdict, diagnosis: Diagnosis) -> Evaluation:
         """What preemption would do for a pod that fits nowhere. Does none of it."""
@@ -85,8 +76,8 @@ class Preemption:
         observations = [Observation("scheduler_preemption_attempts_total")]
         if evaluation.spares_foreign and not self._preemptor(pod).spares_foreign:
             self._preemptor(pod).spares_foreign = True
-            observations.append(_failure("refilled"))
-        result = self._act(pod, verdict.profile, evaluation)
+            observations.append(failure("refilled"))
+        result = self._cluster.work.unstopped(partial(self._act, pod, verdict.profile, evaluation))
         conditions = (_SPARES_OTHER_SCHEDULERS,) * evaluation.spares_foreign
         return result._replace(tasks=(_observe(observations), *result.tasks), conditions=conditions)
 
@@ -146,6 +137,19 @@ class Preemption:
             self._end_round(member.key)
             self._cluster.nominations.clear(member.key)
 
+    def assumed(self, key: str, node: str) -> None:
+        """The pod has got a node. If it preempted on another, that one need not be held any longer."""
+        if (preemptor := self._preemptors.get(key)) and preemptor.round and preemptor.round.node != node:
+            self._end_round(key)
+
+    def lost_earmarks(self, pod: Pod) -> None:
+        """The pod can no longer get its volumes or devices on its node, so nobody else is evicted for it.
+
+        A gang goes on, because its members may be waiting for devices that its victims will give up.
+        """
+        if not pod.gang:
+            self._end_round(pod.key)
+
     def forget(self, key: str) -> None:
         """The pod has been bound or deleted."""
         self._end_round(key)
@@ -156,7 +160,7 @@ class Preemption:
         if plan is None:
             self._end_round(pod.key)
             # As in kube-scheduler, a pod that may not preempt keeps a nomination that somebody else gave it.
-            # One with volumes or devices may have it from us, for a wait that came to nothing.
+            # But one with volumes or devices may have it from `nominate_if_slow`, and that is ours to clear.
             is_ours = pod.may_preempt or profile.reservers(pod)
             return PostFilterResult(
                 evaluation.message, nominate="" if is_ours else None, triggers=evaluation.triggers
@@ -179,10 +183,8 @@ class Preemption:
 
     def _held_back(self, pod: Pod, plan: EvictionPlan) -> str:
         """Why the pod may not evict for now, if so."""
-        for namespace in (victim.namespace for victim in plan.victims):
-            if namespace in self._forbidden:
-                self._forbidden[namespace].add(pod.key)
-                return f"Stowage may not delete pods in namespace {namespace}: it lacks the role {_ROLE}."
+        if why := self._recovery.missing_right(pod, plan.victims):
+            return why
         preemptor = self._preemptor(pod)
         excess = preemptor.rounds - _PROMPT_ROUNDS
         if excess >= 0 and self._tasks.now < preemptor.last_round + MAX_WAIT * 2**excess:
@@ -197,7 +199,8 @@ class Preemption:
         residents = frozenset(map(identity, nodes.slots[nodes.rows[plan.node]].pods.values()))
         foreign = any(map(self.evaluator.is_foreign, plan.victims + plan.leaving))
         self._end_round(pod.key)
-        preemptor.round = Round(plan.node, now, residents, foreign, bool(plan.victims or plan.leaving))
+        frees_room = bool(plan.victims or plan.leaving)
+        preemptor.round = Round(plan.node, now, residents, foreign, frees_room, evicts=bool(plan.victims))
         preemptor.refusal = ""
         preemptor.awaits_hold = True
         self._holding.begin(pod, preemptor.round)
@@ -216,18 +219,29 @@ class Preemption:
         if not wanted():
             return False
         residents = set(map(identity, nodes.slots[nodes.rows[node]].pods.values()))
-        if residents != this_round.residents or not (is_safe or self._holds.is_refused(node)):
+        is_stale = residents != this_round.residents or self._has_ceased_to_suit(pod, this_round)
+        if is_stale or not (is_safe or self._holds.is_refused(node)):
             self._withdraw(pod.key)
             return False
         self._holding.begin(pod, this_round)  # The victims get the whole of the time that a hold may last.
         self._preemptor(pod).awaits_hold = False
         return True
 
+    def _has_ceased_to_suit(self, pod: Pod, this_round: Round) -> bool:
+        """Such a change wakes the pod too, but in a long queue its next attempt may come too late.
+
+        A gang's member cannot be checked alone: it may need devices or neighbours that only its gang brings.
+        """
+        if self._tasks.now == this_round.since or pod.gang:
+            return False
+        profile = self._profiles.get(pod.scheduler_name)
+        return profile is None or is_beyond_cure(self._cluster, profile, pod, this_round.node)
+
     def _withdraw(self, key: str) -> None:
         """Take back a pod's promised room, and have it look again."""
+        if (preemptor := self._preemptors.get(key)) and preemptor.round and preemptor.round.evicts:
+            preemptor.rounds -= 1
         self._end_round(key)
-        if preemptor := self._preemptors.get(key):
-            preemptor.rounds = max(preemptor.rounds - 1, 0)
         self._cluster.nominations.clear(key)
         self._wake([key])
 
@@ -285,7 +299,8 @@ class Preemption:
             if wanted():
                 self._withdraw(pod.key)
             self._call_off(plan, eviction.left)
-            yield from self._recover(pod, preemptor, refused)
+            self._trusted = False
+            yield from self._recovery.recover(pod, preemptor, refused)
             return
         self._tasks.start(self._await_departure(plan, eviction), pod)
         self._trusted |= eviction.deleted > 0
@@ -322,36 +337,6 @@ class Preemption:
     def _nominees(self, node: str) -> dict[str, Promise]:
         row = self._cluster.nodes.rows.get(node, -1)
         return dict(self._cluster.nominations.by_row.get(row, {}))
-
-    def _recover(self, pod: Pod, preemptor: Preemptor, refused: Refused) -> Task:
-        victim, reply = refused.victim, refused.reply
-        self._trusted = False
-        if requests.lacks_right(reply):
-            yield _failure("forbidden")
-            yield from self._await_right(victim)
-            return
-        yield _failure("refused")
-        cause = reply.message[:_MAX_CAUSE].rstrip(".") or "no answer"
-        preemptor.refusal, preemptor.resting = f"Pod {victim.key} could not be evicted: {cause}.", True
-        preemptor.refusals += 1
-        self._victims.spare(victim)
-        yield Sleep(min(2.0 ** min(preemptor.refusals, 10), _MAX_REST))
-        preemptor.resting = False
-        self._wake([pod.key])
-        yield Sleep(_SPARED_FOR)
-        self._victims.forget(victim)
-
-    def _await_right(self, victim: Pod) -> Task:
-        """One task a namespace asks now and then whether the right has been granted, while pods need it."""
-        if victim.namespace in self._forbidden:
-            return
-        held = self._forbidden[victim.namespace] = set()
-        while True:
-            yield Sleep(_RIGHT_RECHECK)
-            held &= self._queue.entries.keys()
-            if not held or not requests.lacks_right((yield from send(requests.delete(victim, dry_run=True)))):
-                break
-        self._wake(self._forbidden.pop(victim.namespace))
 
     def _wake(self, keys: Iterable[str]) -> None:
         for key in keys:

@@ -17,6 +17,8 @@ class Round(NamedTuple):
     """Whether any pod that is making way is another scheduler's."""
     frees_room: bool
     """False if no pod has to leave, and the preemptor only waits for others to be bound in their zones."""
+    evicts: bool
+    """It has victims of its own, and so counts in `Preemptor.rounds`."""
 
 
 @dataclass(slots=True)

@@ -40,7 +40,7 @@ def start_seconds(start_time: str | None) -> float:
 
 class Fate(Enum):
     STAYING = "staying"
-    CHOSEN = "doomed"
+    CHOSEN = "chosen"
     """Chosen as a victim, and not yet shown by the watch as terminating."""
     TERMINATING = "terminating"
     SPARED = "spared"
