@@ -70,6 +70,7 @@ generate: $(READY) ## Rewrite the CRD, references, dashboards and manifests from
 	$(BIN)/python -m tools.dashboards
 	$(BIN)/python -m tools.alerts
 	$(BIN)/python -m tools.manifests
+	$(BIN)/python -m tools.readme_picture
 
 lock: $(READY) ## Bring requirements*.txt in step with pyproject.toml; ARGS=--upgrade takes newer versions
 	$(LOCK) $(ARGS) pyproject.toml -o requirements.txt
