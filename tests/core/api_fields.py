@@ -66,16 +66,15 @@ _OF_NODES = {
 }
 _OF_WORKLOADS = {
     # Readiness is read from the pods, and a budget's verdict from `disruptionsAllowed`.
-    "V1DeploymentSpec": "paused revisionHistoryLimit",
+    # A Deployment hands its `minReadySeconds` on to its ReplicaSet, where we read it.
+    "V1DeploymentSpec": "minReadySeconds paused revisionHistoryLimit",
     "V1DeploymentStatus": """availableReplicas collisionCount conditions readyReplicas terminatingReplicas
         unavailableReplicas""",
     "V1PodDisruptionBudgetSpec": "unhealthyPodEvictionPolicy",
     "V1PodDisruptionBudgetStatus": "conditions currentHealthy desiredHealthy expectedPods observedGeneration",
-    "V1ReplicaSetSpec": "minReadySeconds",
     "V1ReplicaSetStatus": """availableReplicas conditions fullyLabeledReplicas observedGeneration
         readyReplicas terminatingReplicas""",
     "V1ReplicationController": "status",
-    "V1ReplicationControllerSpec": "minReadySeconds",
     "V1ResourceQuotaStatus": "hard",
     "V1RollingUpdateDeployment": "maxUnavailable",
     "V1Service": "status",
@@ -83,7 +82,7 @@ _OF_WORKLOADS = {
         externalTrafficPolicy healthCheckNodePort internalTrafficPolicy ipFamilies ipFamilyPolicy
         loadBalancerClass loadBalancerIP loadBalancerSourceRanges ports publishNotReadyAddresses
         sessionAffinity sessionAffinityConfig trafficDistribution type""",
-    "V1StatefulSetSpec": """minReadySeconds persistentVolumeClaimRetentionPolicy revisionHistoryLimit
+    "V1StatefulSetSpec": """persistentVolumeClaimRetentionPolicy revisionHistoryLimit
         serviceName updateStrategy""",
     "V1StatefulSetStatus": """availableReplicas collisionCount conditions currentReplicas observedGeneration
         readyReplicas""",

@@ -50,6 +50,7 @@ class _Template(Wire, frozen=True):
 class _MapSpec(Wire, frozen=True):
     selector: dict[str, str] = {}
     replicas: int = 1
+    min_ready_seconds: int = 0
     template: _Template = _Template()
 
 
@@ -97,7 +98,11 @@ def _service(wire: _SelectsByMap) -> Service:
 def _replication_controller(wire: _SelectsByMap) -> Controller:
     spec = wire.spec
     return Controller(
-        wire.metadata.key, equal_to(spec.selector), spec.replicas, node_name=spec.template.spec.node_name
+        wire.metadata.key,
+        equal_to(spec.selector),
+        spec.replicas,
+        min_ready_seconds=spec.min_ready_seconds,
+        node_name=spec.template.spec.node_name,
     )
 
 
