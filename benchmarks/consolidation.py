@@ -1,11 +1,8 @@
-"""Consolidation on the mixed clusters, with the real controllers and kube-scheduler running beside it.
+"""Consolidation on the mixed clusters, with the real controllers and kube-scheduler running beside it."""
 
-python -m benchmarks.consolidation [CLUSTER]...
-"""
-
+import json
 import time
-
-import click
+from collections.abc import Iterable
 
 from benchmarks import clusters, saving
 from benchmarks.live_cluster import load, running
@@ -13,10 +10,24 @@ from benchmarks.report import note, table
 from testbed import ROOT, Client, ControlPlane, Operator, apply_policy, policy, wait_for
 from testbed.availability import Availability
 from testbed.client import Object
+from testbed.cluster import run
+from testbed.operator import STOWAGE
 
 _KINDS = "Node", "Pod", "PodDisruptionBudget"
-_HEADER = "Cluster", "Saving", "Seconds", "Nodes emptied", "Moves", "Moves needed", "Services ever short"
-_HEADER += "Rejected pods", "Moves afterwards"
+_STILLNESS = 20
+"""Seconds for which a settled cluster is watched."""
+_HEADER = (
+    "Cluster",
+    "Of the possible saving",
+    "Seconds",
+    "Nodes emptied",
+    "Moves",
+    "Moves needed",
+    "Services ever short",
+    "Rejected pods",
+    "Moves afterwards",
+    "Moves in a fresh plan",
+)
 
 
 def _objects(api: Client) -> list[Object]:
@@ -32,7 +43,13 @@ def _is_settled(api: Client) -> bool:
     return status.get("state") == "Settled"
 
 
-def measure(name: str, stillness: float) -> list[object]:
+def _moves_in_a_fresh_plan(cluster: ControlPlane) -> int:
+    """`stowage plan` spares no pod for having just moved, so it shows what the leader would do later."""
+    done = run(STOWAGE, "plan", "--kubeconfig", cluster.admin_kubeconfig, "-o", "json")
+    return len(json.loads(done.stdout)["moves"])
+
+
+def _measure(name: str) -> list[object]:
     with ControlPlane() as cluster:
         api = cluster.api
         cluster.install()
@@ -44,7 +61,7 @@ def measure(name: str, stillness: float) -> list[object]:
             apply_policy(api, policy("stowage", "MostAllocated", consolidation=settings))
             wait_for(lambda: _is_settled(api), "consolidation to settle", timeout=600)
             took, moves = time.monotonic() - began, len(availability.created)
-            time.sleep(stillness)
+            time.sleep(_STILLNESS)
             after = _objects(api)
             emptied = set(_homes(before)) - set(_homes(after))
             return [
@@ -57,19 +74,14 @@ def measure(name: str, stillness: float) -> list[object]:
                 len(availability.shortfalls()),
                 len(kubelets.rejected),
                 len(availability.created) - moves,
+                _moves_in_a_fresh_plan(cluster),
             ]
 
 
-@click.command()
-@click.argument("names", nargs=-1, type=click.Choice(clusters.NAMES))
-@click.option("--stillness", default=60.0, show_default=True, help="Seconds to watch a settled cluster for.")
-def main(names: tuple[str, ...], stillness: float) -> None:
+def measure(names: Iterable[str] = clusters.NAMES) -> None:
+    """The moves that were needed are one for each pod that was on a node which ends up empty."""
     rows = []
-    for name in names or clusters.NAMES:
-        rows.append(measure(name, stillness))
+    for name in names:
+        rows.append(_measure(name))
         note(", ".join(map(str, rows[-1])))
     table("Consolidation", _HEADER, rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,8 @@
-"""How long the leader's planning keeps a pod from its binding, at 5,000 nodes: the engine alone, in process.
-
-python -m benchmarks.planning_delay
-"""
+"""How long the leader's planning keeps a pod from its binding: the engine alone, in process."""
 
 import gc
 import time
 
-import click
 import numpy as np
 
 from benchmarks import large_fleet
@@ -22,11 +18,10 @@ _BETWEEN_PODS = 0.02
 _SECONDS_OF_MOVING = 10
 
 
-@click.command()
-@click.option("--nodes", default=5000, show_default=True)
-def main(nodes: int) -> None:
+def measure(nodes: int = 5000) -> None:
     """A pod is due every 20 ms, from before the first plan until well after the first moves have begun."""
-    engine, settings = Engine(alone=True), {"enabled": True, "consolidateAfter": "0s"}
+    zoned = {"matchExpressions": [{"key": large_fleet.ZONE, "operator": "Exists"}]}
+    engine, settings = Engine(alone=True), {"enabled": True, "consolidateAfter": "0s", "nodeSelector": zoned}
     load(engine, large_fleet.generate(nodes, 20 * nodes))
     load(engine, [policy(strategy="MostAllocated", consolidation=settings), pod("first", "10m")])
     engine.step(0)
@@ -63,7 +58,3 @@ def main(nodes: int) -> None:
         ["Longest, ms", max(waits)],
     ]
     table(f"Bindings while consolidation plans for {nodes:,} nodes and {20 * nodes:,} pods", ["", ""], rows)
-
-
-if __name__ == "__main__":
-    main()
