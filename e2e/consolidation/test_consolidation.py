@@ -62,7 +62,9 @@ def test_a_scattered_cluster_is_reported_on_and_then_emptied(scene, start):
     web["spec"]["template"]["spec"]["topologySpreadConstraints"] = [term | by_revision]
     recreated = workload("recreated", 2, strategy={"type": "Recreate"})
     scene.scatter(web, workload("lone"), workload("db", 2, "StatefulSet"), recreated, workload("guarded"))
-    api.create_all([budget("web", maxUnavailable=1), budget("db", minAvailable=1)])
+    revision = {"matchLabels": scene.pods("web")[0]["metadata"]["labels"]}
+    assert "pod-template-hash" in revision["matchLabels"]
+    api.create_all([budget("web", selector=revision, maxUnavailable=1), budget("db", minAvailable=1)])
     api.create_all([budget("lone", maxUnavailable=1), budget("guarded", maxUnavailable=0)])
     wait_for(lambda: sum(it["status"]["disruptionsAllowed"] for it in api.list("PodDisruptionBudget")) == 3)
 
@@ -143,6 +145,21 @@ def test_whatever_becomes_of_a_workload_in_mid_move_no_pod_is_left_over(scene, s
     assert sum(each["metadata"]["name"].startswith("never-") for each in scene.availability.created) == 1
 
 
+def test_the_old_pod_never_blocks_its_replacement(scene, start):
+    """`crowded` could move only within its zone, where its old pod's anti-affinity refuses a second pod."""
+    api, _ = scene.api, start()
+    apart, crowded = workload("apart"), workload("crowded")
+    for each, key in (apart, "kubernetes.io/hostname"), (crowded, "crowded"):
+        term = {"topologyKey": key, "labelSelector": each["spec"]["selector"]}
+        rule = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+        each["spec"]["template"]["spec"]["affinity"] = rule
+    scene.scatter(apart, crowded)
+    scene.consolidate()
+    scene.wait_emptied("apart")
+    assert "while the old pod runs" in wait_event(api, api.get("Node", "crowded"), "CannotEmpty")["note"]
+    assert (len(scene.availability.created), scene.availability.shortfalls()) == (1, {})
+
+
 def detaching(request):
     return request.method == "PATCH" and MOVING_TO.encode() in request.body
 
@@ -185,30 +202,37 @@ def test_a_new_leader_finishes_or_undoes_a_move_at_any_step(scene, start):
 
 def test_switching_off_stopping_and_uninstalling_leave_nothing_behind(scene, start):
     api, cluster, operator = scene.api, scene.cluster, start()
-    scene.scatter(workload("web"))
-    scene.stall("web")
+    scene.scatter(workload("web"), workload("deleted"))
+    scene.stall("web", "deleted")
+    originals = scene.pods("web")
     scene.consolidate()
     scene.wait_replacement("web")
+    # Whatever selected the old pod still does, even by `pod-template-hash`.
+    assert [each["metadata"]["labels"] for each in scene.pods("web")] == 2 * [
+        originals[0]["metadata"]["labels"]
+    ]
     assert condition(api.get("Deployment", "web"), "Progressing")["reason"] == "NewReplicaSetAvailable"
     scene.consolidate(enabled=False)
-    scene.wait_undone("web")
+    scene.wait_undone("web", "deleted")
     wait_for(lambda: not held(api), "the node to be given back")
 
     scene.consolidate()
     scene.wait_replacement("web")
     assert operator.stop() == 0
     assert not scene.detached() and not held(api)
-    scene.wait_undone("web")
+    scene.wait_undone("web", "deleted")
 
     # An uninstall may take the rights away before it stops the operator.
     operator = start()
-    scene.wait_replacement("web")
+    scene.wait_replacement("web", "deleted")
     cluster.kubectl("delete", "-k", RIGHTS)
     stowage, (old,) = cluster.client(cluster.token()), scene.originals["web"]
     wait_for(lambda: "forbidden: User" in refusal(stowage, old, {}), "the rights to go")
     api.delete("SchedulingPolicy", "stowage")
     wait_for(lambda: operator.metrics().value("stowage_stuck_moves"), "the move to be stuck")
     assert operator.stop() == 0
+    api.delete("Deployment", "deleted")
+    wait_for(lambda: not scene.pods("deleted"), "the garbage collector to delete the detached pod")
     status, checks, _ = report(cluster)
     assert status == 1
     assert checks["moves"].startswith(
@@ -217,7 +241,7 @@ def test_switching_off_stopping_and_uninstalling_leave_nothing_behind(scene, sta
     (cure,) = (line for line in doctor(cluster, "-o", "script").stdout.splitlines() if f"pod/{old}" in line)
     subprocess.run(["sh", "-c", cure], env=environment(cluster), check=True)
     scene.wait_undone("web")
-    assert scene.availability.shortfalls() == {}
+    assert scene.availability.shortfalls() == {"deleted": 1}
 
 
 def test_a_missing_right_is_reported_and_a_quota_is_never_exceeded(scene, start):

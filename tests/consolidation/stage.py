@@ -26,9 +26,13 @@ class Stage:
             self.server.store(self.bare(f"anchor-{name}", "1", nodeName=name))
         self.configure(**settings)
         self.now, self.notes, self.most_held = 0.0, [], 0
-        self.leader = Replica(self.server, 0)
+        self.start_leader(MONDAY_NOON)
+
+    def start_leader(self, moment):
+        """Any earlier leader is killed."""
+        self.leader = Replica(self.server, self.now)
         self.consolidation = self.leader.engine.consolidation
-        self.consolidation.start(0, MONDAY_NOON.timestamp())
+        self.consolidation.start(self.now, moment.timestamp())
 
     def configure(self, **settings):
         settings = {"enabled": True, "consolidateAfter": "0s", **settings}
@@ -43,11 +47,14 @@ class Stage:
             self.server.store(node(home, 4, labels={"pool": home}))
         return self.workloads.add(app, strategy, homes, **spec)["metadata"]["uid"]
 
+    def run_controllers(self):
+        while chore := next(self.workloads.chores(), None):
+            chore()
+
     def run(self, seconds):
         engine, end = self.leader.engine, self.now + seconds
         while True:
-            while chore := next(self.workloads.chores(), None):
-                chore()
+            self.run_controllers()
             for kind in self.leader.lagging():
                 self.leader.catch_up(kind, self.now)
             self.most_held = max(self.most_held, len(self.held("emptying")))

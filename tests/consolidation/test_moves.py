@@ -1,5 +1,9 @@
 """One move: where its replacement lands, what it waits for, and what comes before it."""
 
+from datetime import UTC, datetime
+
+import pytest
+
 from testbed import node
 from tests.consolidation.stage import Stage
 from tests.simulation.workloads import DEADLINE
@@ -28,6 +32,53 @@ def test_after_an_eviction_that_is_not_made_good_no_other_pod_is_evicted_first()
     stage.run(DEADLINE + 100)
     assert len(stage.said("Moving")) == len(stage.said("MoveFailed")) == 1
     assert "did not recover from an eviction" in str(stage.status.blockers)
+
+
+def test_no_pod_is_evicted_first_for_a_node_that_a_failed_replacement_keeps_in_use():
+    stage = Stage()
+    stage.add("db", ["a", "kept-1"], "StatefulSet")
+    stage.workloads.broken.add(stage.add("web", ["a"]))
+    stage.run(DEADLINE + 10)
+    assert (len(stage.said("MoveUndone")), stage.homes("db")) == (1, ["a", "kept-1"])
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_a_move_is_finished_when_an_autoscaler_scales_its_deployment(replicas):
+    stage = Stage()
+    stage.add("web", ["a", "kept-1"], minReadySeconds=10)
+    server, scaled = stage.run(5).server, {"spec": {"replicas": replicas}}
+    unseen = {"metadata": {"generation": 2}, "status": {"observedGeneration": 1}}
+    deployment = server.patch(server.objects["Deployment"]["web"], scaled | unseen)
+    stage.run(2)
+    server.patch(*server.objects["ReplicaSet"].values(), scaled)
+    server.patch(deployment, {"status": {"observedGeneration": 2}})
+    assert (stage.run(15).held("emptied"), len(stage.homes("web"))) == ({"a"}, replicas)
+    assert not stage.said("MoveUndone")
+
+
+def test_a_move_is_undone_when_its_replacement_goes():
+    stage = Stage()
+    stage.add("web", ["a"], minReadySeconds=10)
+    old, new = stage.run(5).workloads.pods_of("web")
+    stage.server.remove(new)  # As if the kubelet had rejected it, and would reject the next one too.
+    assert [each["metadata"]["uid"] for each in stage.run(20).workloads.pods_of("web")] == [
+        old["metadata"]["uid"]
+    ]
+    assert ["has gone" in message for message in stage.said("MoveUndone")] == [True]
+
+
+def test_a_replacement_that_has_waited_long_for_a_leader_still_goes_where_it_was_planned():
+    stage = Stage()
+    stage.add("web", ["a"], minReadySeconds=10)
+    stage.server.patch(stage.server.objects["Deployment"]["web"], {"spec": {"progressDeadlineSeconds": 600}})
+    _, new = stage.run(5).workloads.pods_of("web")
+    planned = new["spec"]["nodeName"]
+    stage.server.remove(new)
+    stage.run_controllers()
+    (other,) = {"kept-1", "kept-2"} - {planned}
+    stage.server.store(stage.bare("makes-it-the-fullest", "5", nodeName=other))
+    stage.start_leader(datetime(2030, 1, 1, 0, 2, tzinfo=UTC))  # Two minutes after the time in the mark.
+    assert (stage.run(15).homes("web"), stage.said("MoveUndone")) == ([planned], [])
 
 
 def test_a_workload_with_a_replica_that_is_not_ready_is_not_touched():

@@ -91,7 +91,7 @@ class MovingHistory(History):
                 engine = self.leader.engine
                 if engine.next_due(self.now) != self.now:
                     self.now += 1 + (self.now - quiet_since) / 2 + (self.now - began) / 20
-                if engine.placements or engine.consolidation.under_way.running:
+                if engine.placements or engine.consolidation.under_way.by_pod:
                     quiet_since = self.now
                 self._decide()
                 continue

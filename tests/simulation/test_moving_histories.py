@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from stowage.engine.consolidation.active_move import ActiveMove
 from stowage.engine.consolidation.consolidation import Consolidation
-from stowage.engine.consolidation.relocation import Relocation
 from tests.simulation.history import Broken
 from tests.simulation.moving_history import MovingHistory
 
@@ -24,9 +24,9 @@ def test_no_history_loses_capacity_or_leaves_a_mark():
 
 
 PLANTED = {
-    "the old pod goes first": ("short of Ready pods", Relocation, "_is_whole", lambda self: True),
+    "the old pod goes first": ("short of Ready pods", ActiveMove, "_all_replicas_ready", lambda self: True),
     "marks are not taken over": ("left detached", Consolidation, "_take_over_marks", lambda self: None),
-    "nothing is undone": ("left detached|never comes to rest", Relocation, "_undo", lambda self: iter(())),
+    "nothing is undone": ("left detached|never comes to rest", ActiveMove, "_undo", lambda self: iter(())),
 }
 
 

@@ -10,9 +10,15 @@ class Deployment(Record, frozen=True, kw_only=True):
     replicas: int
     surges: bool
     """Its strategy allows more pods than `replicas` for a while."""
-    rolling_out: bool
-    """It has pods of an old revision, or a change that its controller has yet to see."""
+    has_old_pods: bool
+    """Some of its pods are of an old revision."""
+    has_unseen_change: bool
+    """Its controller has yet to see a change, which may be to the template or just to `replicas`."""
     progress_deadline_seconds: int
+
+    @property
+    def rolling_out(self) -> bool:
+        return self.has_old_pods or self.has_unseen_change
 
 
 class _RollingUpdate(Wire, frozen=True):
@@ -59,7 +65,8 @@ def _read(wire: _DeploymentObject) -> Deployment:
         selector=selector_of(spec.selector),
         replicas=spec.replicas,
         surges=_surges(spec.strategy),
-        rolling_out=unseen_change or status.replicas > status.updated_replicas,
+        has_old_pods=status.replicas > status.updated_replicas,
+        has_unseen_change=unseen_change,
         progress_deadline_seconds=spec.progress_deadline_seconds,
     )
 

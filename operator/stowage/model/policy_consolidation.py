@@ -1,6 +1,5 @@
 """The `consolidation` of a SchedulingPolicy, and what its status says of that."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,7 +9,7 @@ from pydantic import Field
 from stowage.model.durations import Duration, seconds
 from stowage.model.policy_placement import CheckedLabelRequirement, LabelValue
 from stowage.model.schema import WHOLE, Flag, Model, Positive, Rule, Weight, matching
-from stowage.model.selectors import Expression, equal_to, requirement
+from stowage.model.selectors import EVERYTHING, Expression, Selector, equal_to, requirement
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 TimeOfDay = Annotated[
@@ -56,13 +55,12 @@ class NodeLabelSelector(Model):
         default=None, description="Requirements on the node's labels. All must hold."
     )
 
-    def matches(self, labels: Mapping[str, str]) -> bool:
+    def selector(self) -> Selector:
         stated = (
             Expression(it.key, it.operator, tuple(it.values or ())) for it in self.match_expressions or ()
         )
-        return equal_to(self.match_labels or {}).matches(labels) and all(
-            requirement(each, ordered=True).accepts(labels.get(each.key)) for each in stated
-        )
+        requirements = frozenset(requirement(each, ordered=True) for each in stated)
+        return equal_to(self.match_labels or {}) & Selector(requirements)
 
 
 class Consolidation(Model):
@@ -105,8 +103,9 @@ class Consolidation(Model):
     def seconds_before_emptying(self) -> int:
         return seconds(self.consolidate_after or "10m")
 
-    def selects(self, labels: Mapping[str, str]) -> bool:
-        return self.node_selector is None or self.node_selector.matches(labels)
+    def selector(self) -> Selector:
+        """Selects the nodes that may be emptied."""
+        return self.node_selector.selector() if self.node_selector else EVERYTHING
 
     def most_at_once(self, selected_nodes: int) -> int:
         share = max(selected_nodes * (self.max_nodes_percent or 10) // 100, 1)

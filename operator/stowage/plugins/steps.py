@@ -5,7 +5,7 @@ for the rest.
 """
 
 from collections.abc import Callable, Generator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from stowage.model.node import Node
 from stowage.model.pod import Pod
@@ -48,6 +48,9 @@ class Observation(NamedTuple):
 
 
 Step = Write | Sleep | Pause | Until | Note | Observation
+_Result = TypeVar("_Result")
+Steps = Generator[Step, Any, _Result]
+"""A part of a task that returns a result, for `yield from`."""
 Task = Generator[Step, Any, None]
 Permit = Generator[Step, Any, bool]
 """What an assumed pod waits for before anything is written for it. False sends it back to the queue."""

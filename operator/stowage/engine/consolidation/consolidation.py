@@ -8,13 +8,15 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from stowage.engine.consolidation.active_drain import ActiveDrain
+from stowage.engine.consolidation.active_move import ActiveMove
 from stowage.engine.consolidation.agenda import Agenda
 from stowage.engine.consolidation.context import Context
+from stowage.engine.consolidation.cooldowns import Cooldowns
 from stowage.engine.consolidation.dispatch import Dispatch
-from stowage.engine.consolidation.drain import NodeDrain
-from stowage.engine.consolidation.relocation import Cause, Relocation
+from stowage.engine.consolidation.outcomes import Cause
 from stowage.engine.consolidation.report import Report
-from stowage.engine.consolidation.rests import Rests
+from stowage.engine.consolidation.rights import Rights
 from stowage.engine.consolidation.rivals import WaitingRivals
 from stowage.engine.consolidation.steering import Steering
 from stowage.engine.consolidation.under_way import UnderWay
@@ -28,12 +30,12 @@ from stowage.model.policy_consolidation import ConsolidationStatus
 from stowage.plugins.steps import Pause, Sleep, Task
 from stowage.state.cluster import Cluster
 
-_LOOK = 1.0
-_LOOK_WHILE_MOVING = 0.2
+_POLL = 1.0
+_POLL_WHILE_MOVING = 0.2
 _PAUSE_AFTER_A_BUG = 60.0
 
 
-class OfPolicy(NamedTuple):
+class PolicyParts(NamedTuple):
     agenda: Agenda
     dispatch: Dispatch
     report: Report
@@ -47,14 +49,15 @@ class Consolidation:
         self._tasks, self._rivals = tasks, WaitingRivals(cluster, sharing, tasks)
         self.under_way = UnderWay(cluster)
         self._context = Context(
-            cluster, policies, tasks, sharing.holds, self.under_way, Rests(cluster, tasks)
+            cluster, policies, tasks, sharing.holds, self.under_way, Cooldowns(cluster, tasks), Rights(tasks)
         )
         self.steering = Steering(cluster, self.under_way, self._next_nodes)
-        self.by_policy: dict[str, OfPolicy] = {}
-        self._drains: dict[str, NodeDrain] = {}
+        self.by_policy: dict[str, PolicyParts] = {}
+        self._drains: dict[str, ActiveDrain] = {}
         self._marked: dict[str, Pod] = {}
         """The pods that the watch shows with the mark of a move, and not terminating."""
         self._epoch = 0.0
+        """The Unix time at which `Tasks.now` was zero."""
         self._is_closed = False
         cluster.feed.pod_counted.react(self._pod_counted)
 
@@ -70,8 +73,8 @@ class Consolidation:
         self._is_closed = True
         for each in self.by_policy.values():
             each.agenda.drains = {}
-        for relocation in self.under_way.running:
-            relocation.close()
+        for move in self.under_way.running:
+            move.close()
         for drain in self._drains.values():
             drain.stop(Cause.CHANGE, "Stowage is stopping")
 
@@ -80,15 +83,15 @@ class Consolidation:
         """After `close`, whether every move is undone that we are allowed to undo."""
         return not self.under_way.running
 
-    def drains_of(self, policy: str) -> list[NodeDrain]:
+    def drains_of(self, policy: str) -> list[ActiveDrain]:
         return [drain for drain in self._drains.values() if drain.policy == policy]
 
     def status(self, policy: str) -> ConsolidationStatus | None:
-        """What has been freed counts this leader's work only."""
-        own = self.by_policy.get(policy)
-        if own is None or own.agenda.spec is not getattr(self._policies.profiles.get(policy), "spec", None):
+        """`None` until we follow the policy's present spec. `freed` counts only this leader's work."""
+        parts, profile = self.by_policy.get(policy), self._policies.profiles.get(policy)
+        if parts is None or profile is None or parts.agenda.spec is not profile.spec:
             return None
-        return own.report.status(self.drains_of(policy), own.dispatch.missing_right(), self._moment())
+        return parts.report.status(self.drains_of(policy), self._moment())
 
     def _keep_running(self, task: Callable[[], Task], after: float = 0.0) -> None:
         def run() -> Task:
@@ -106,24 +109,24 @@ class Consolidation:
                 yield from self._rivals.give_back_nodes()
             for each in list(self.by_policy.values()):
                 yield from each.dispatch.begin_what_is_due(self._moment())
-            yield Sleep(_LOOK_WHILE_MOVING if self._drains else _LOOK)
+            yield Sleep(_POLL_WHILE_MOVING if self._drains else _POLL)
 
     def _plan(self) -> Task:
         """One policy at a time, so that there is never more than one copy of the cluster."""
         while not self._is_closed:
-            yield Sleep(_LOOK)
+            yield Sleep(_POLL)
             for name, each in list(self.by_policy.items()):
                 is_busy = self._queue.has_ready_pods()
                 if not is_busy and each.agenda.needs_plan(is_moving=bool(self.drains_of(name))):
                     yield from self._plan_for(each)
 
-    def _plan_for(self, own: OfPolicy) -> Task:
+    def _plan_for(self, parts: PolicyParts) -> Task:
         yield Pause()
-        self._context.rests.prune()
-        earlier = own.agenda.plan
-        yield from own.agenda.make_plan()
-        if own.agenda.plan and own.agenda.plan is not earlier:
-            yield from own.report.plan_made(own.agenda.plan)
+        self._context.cooldowns.prune()
+        earlier = parts.agenda.plan
+        yield from parts.agenda.make_plan()
+        if parts.agenda.plan and parts.agenda.plan is not earlier:
+            yield from parts.report.plan_made(parts.agenda.plan)
 
     def _follow_policies(self) -> None:
         profiles = self._policies.profiles
@@ -132,11 +135,12 @@ class Consolidation:
         for name, profile in profiles.items():
             if name not in self.by_policy:
                 agenda = Agenda(self._context, name, profile.spec)
-                # An earlier leader has found that these were due, and it would be a pity to leave them half
-                # empty.
-                agenda.worth_since = dict.fromkeys(self._context.holds.found(Purpose.EMPTYING), -math.inf)
+                # The nodes that an earlier leader began were due, so they need not wait again.
+                agenda.worth_emptying_since = dict.fromkeys(
+                    self._context.holds.found(Purpose.EMPTYING), -math.inf
+                )
                 dispatch = Dispatch(self._context, agenda, self._run)
-                self.by_policy[name] = OfPolicy(agenda, dispatch, Report(self._context, agenda))
+                self.by_policy[name] = PolicyParts(agenda, dispatch, Report(self._context, agenda))
             elif self.by_policy[name].agenda.spec is not profile.spec:
                 self.by_policy[name].agenda.change_spec(profile.spec)
 
@@ -147,11 +151,11 @@ class Consolidation:
             if pod.uid not in self.under_way.by_pod and pod.node_name not in self._drains:
                 found.setdefault(pod.node_name, []).append(pod)
         for node, pods in found.items():
-            drain = NodeDrain(self._context, pods[0].scheduler_name, node, None)
+            drain = ActiveDrain(self._context, pods[0].scheduler_name, node, None)
             for pod in pods:
                 assert pod.move
                 drain.add(
-                    Relocation.found(self._cluster, self._tasks, pod, pod.move, self._age(pod.move.since))
+                    ActiveMove.from_mark(self._cluster, self._tasks, pod, pod.move, self._age(pod.move.since))
                 )
             self._run(drain)
 
@@ -161,7 +165,7 @@ class Consolidation:
         except ValueError:
             return 0
 
-    def _run(self, drain: NodeDrain) -> None:
+    def _run(self, drain: ActiveDrain) -> None:
         def run() -> Task:
             yield from drain.run()
             self._ended(drain)
@@ -173,16 +177,16 @@ class Consolidation:
         self._drains[drain.node] = drain
         self._tasks.start(run(), self._cluster.nodes.get(drain.node), failed)
 
-    def _ended(self, drain: NodeDrain) -> None:
+    def _ended(self, drain: ActiveDrain) -> None:
         del self._drains[drain.node]
-        if own := self.by_policy.get(drain.policy):
-            own.report.drain_ended(drain)
-            if drain.saving is not None or drain.is_emptied:
-                own.agenda.worth_since.pop(drain.node, None)
+        if parts := self.by_policy.get(drain.policy):
+            parts.report.drain_ended(drain)
+            if not drain.is_taken_over or drain.is_emptied:
+                parts.agenda.worth_emptying_since.pop(drain.node, None)
             if not drain.is_emptied:
-                own.agenda.outdate()
-            if drain.stopped and drain.stopped.cause is Cause.NO_RIGHT:
-                own.dispatch.lacks_rights()
+                parts.agenda.outdate()
+        if drain.stopped and drain.stopped.cause is Cause.NO_RIGHT:
+            self._context.rights.refused()
 
     def _next_nodes(self) -> list[str]:
         return [node for each in self.by_policy.values() for node in each.agenda.drains]

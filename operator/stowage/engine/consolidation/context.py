@@ -1,10 +1,10 @@
-"""What the parts of this package share, and the check that comes before each move."""
+"""What the parts of this package share, and the validation that comes before each move."""
 
 from functools import partial
 from typing import NamedTuple
 
-from stowage.engine.consolidation.relocation import Steps
-from stowage.engine.consolidation.rests import Rests
+from stowage.engine.consolidation.cooldowns import Cooldowns
+from stowage.engine.consolidation.rights import Rights
 from stowage.engine.consolidation.under_way import UnderWay
 from stowage.engine.effort import Pacer, TooCostly
 from stowage.engine.planning.movability import workload_name
@@ -15,7 +15,7 @@ from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
 from stowage.model.pod import Pod
 from stowage.model.policy_consolidation import Consolidation
-from stowage.plugins.steps import Pause
+from stowage.plugins.steps import Pause, Steps
 from stowage.state.cluster import Cluster
 
 _OFF = Consolidation()
@@ -27,7 +27,8 @@ class Context(NamedTuple):
     tasks: Tasks
     holds: Holds
     under_way: UnderWay
-    rests: Rests
+    cooldowns: Cooldowns
+    rights: Rights
 
     def settings(self, policy: str) -> Consolidation:
         profile = self.policies.profiles.get(policy)
@@ -37,7 +38,7 @@ class Context(NamedTuple):
         profile = self.policies.profiles.get(pod.scheduler_name)
         return dict(profile.fit.requests(pod)) if profile else {}
 
-    def check(self, move: Move) -> Steps[Blocker | None]:
+    def validate(self, move: Move) -> Steps[Blocker | None]:
         """Why the move cannot start now. Pods that are ready to be scheduled go first."""
         yield Pause()
         cluster, check = self.cluster, partial(validate, self.cluster, self.policies.profiles, [move])
@@ -45,10 +46,10 @@ class Context(NamedTuple):
             blocker = yield from Pacer(cluster).run(check)
         except TooCostly as error:
             return Blocker("unreadable", f"Pod {move.pod.key}", f"cannot be evaluated: {error}")
-        return blocker or self.rests.objection(move.pod, move.method) or unsettled(cluster, move.pod)
+        return blocker or self.cooldowns.blocker(move.pod, move.method) or not_all_ready(cluster, move.pod)
 
 
-def unsettled(cluster: Cluster, pod: Pod) -> Blocker | None:
+def not_all_ready(cluster: Cluster, pod: Pod) -> Blocker | None:
     """A workload is touched only while it has just the pods that it wants, and all are Ready."""
     controller, placed = cluster.workloads.controller(pod), cluster.replicas.of(pod)
     if controller and placed and controller.replicas == cluster.replicas.ready(pod) == placed.counts.sum():

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
+from stowage.engine.consolidation.active_drain import ActiveDrain
 from stowage.engine.consolidation.agenda import Agenda
 from stowage.engine.consolidation.context import Context
-from stowage.engine.consolidation.drain import NodeDrain
 from stowage.engine.planning.plan import Plan
 from stowage.model.policy_consolidation import BlockerStatus, ConsolidationStatus, State, Totals
 from stowage.plugins.steps import Note, Pause, Task
@@ -19,6 +19,8 @@ _MOST_EVENTS = 100
 _EVENT_LIFETIME = 3600.0
 """The API server keeps an Event for this long by default, so what still holds by then is said again."""
 _NOT_WORTH_AN_EVENT = frozenset(["other-scheduler", "not-ready", "rollout"])
+_NO_RIGHTS = "Stowage may not evict and detach pods. Install manifests/consolidation, or its Helm value."
+_NO_HOLDS = "Stowage may not taint nodes, so it cannot keep other schedulers off a node that it empties."
 _SETTLED: tuple[State, str] = "Settled", "No more nodes can be emptied."
 
 
@@ -31,11 +33,12 @@ class Report:
         self.blocked_cost: dict[str, float] = {}
         """Both by reason. A node counts once for each reason that it has."""
         self._blockers: list[BlockerStatus] = []
-        self._told: dict[str, tuple[str, float]] = {}
+        self._recorded: dict[str, tuple[str, float]] = {}
+        """By node, the message of its last Event and when that was recorded."""
 
-    def drain_ended(self, drain: NodeDrain) -> None:
-        saving = drain.saving if drain.is_emptied else None
-        self.freed += Totals(nodes=int(drain.is_emptied), moves=drain.moved, hourly_saving=saving or 0)
+    def drain_ended(self, drain: ActiveDrain) -> None:
+        saving = drain.saving if drain.is_emptied else 0
+        self.freed += Totals(nodes=int(drain.is_emptied), moves=drain.moved, hourly_saving=saving)
 
     def plan_made(self, plan: Plan) -> Task:
         self.blocked_nodes, self.blocked_cost = Counter(), {}
@@ -60,33 +63,31 @@ class Report:
     def _notes(self, plan: Plan) -> Iterator[Note]:
         """Each node that would be emptied in a dry run, and each that an object keeps in use."""
         context, policy, now = self._context, self._agenda.policy, self._context.tasks.now
-        news: dict[str, tuple[str, str]] = {}
+        events: dict[str, tuple[str, str]] = {}
         for drain in self._agenda.due() if context.settings(policy).dry_run else ():
             message = f"Dry run: moving {len(drain.moves)} pod(s) would save {drain.saving:.4g} an hour"
-            news[drain.node] = "WouldEmpty", message
+            events[drain.node] = "WouldEmpty", message
         for name, blockers in plan.blocked.items():
             lasting = [it for it in blockers if it.subject and it.reason not in _NOT_WORTH_AN_EVENT]
             if lasting:
-                news[name] = "CannotEmpty", " ".join(each.sentence() for each in lasting)
-        self._told = {name: told for name, told in self._told.items() if now < told[1] + _EVENT_LIFETIME}
-        for name, (reason, message) in news.items():
+                events[name] = "CannotEmpty", " ".join(each.sentence() for each in lasting)
+        self._recorded = {name: it for name, it in self._recorded.items() if now < it[1] + _EVENT_LIFETIME}
+        for name, (reason, message) in events.items():
             node = context.cluster.nodes.get(name)
-            if node and self._told.get(name, ("", 0))[0] != message:
-                self._told[name] = message, now
+            if node and self._recorded.get(name, ("", 0))[0] != message:
+                self._recorded[name] = message, now
                 yield Note(node, policy, "Normal", reason, "Consolidating", message)
 
-    def possible(self, running: Sequence[NodeDrain]) -> Totals:
+    def possible(self, running: Sequence[ActiveDrain]) -> Totals:
         planned, begun = self._agenda.drains.values(), [each for each in running if not each.stopped]
         return Totals(
             nodes=len(planned) + len(begun),
-            moves=sum(len(it.moves) for it in planned) + sum(len(it.relocations) for it in begun),
-            hourly_saving=round(sum(it.saving for it in planned) + sum(it.saving or 0 for it in begun), 4),
+            moves=sum(len(it.moves) for it in planned) + sum(len(it.moves) for it in begun),
+            hourly_saving=round(sum(it.saving for it in planned) + sum(it.saving for it in begun), 4),
         )
 
-    def status(
-        self, running: Sequence[NodeDrain], missing_right: str, moment: datetime
-    ) -> ConsolidationStatus:
-        state, message = self._state(running, missing_right, moment)
+    def status(self, running: Sequence[ActiveDrain], moment: datetime) -> ConsolidationStatus:
+        state, message = self._state(running, moment)
         return ConsolidationStatus(
             state=state,
             message=message,
@@ -97,9 +98,9 @@ class Report:
             blockers=self._blockers,
         )
 
-    def _state(self, running: Sequence[NodeDrain], missing_right: str, moment: datetime) -> tuple[State, str]:
+    def _state(self, running: Sequence[ActiveDrain], moment: datetime) -> tuple[State, str]:
         agenda, settings = self._agenda, self._context.settings(self._agenda.policy)
-        if stuck := [it.move.pod.key for each in running for it in each.relocations if it.is_stuck]:
+        if stuck := [it.pod.key for each in running for it in each.moves if it.is_stuck]:
             return "Moving", f"The move of pod {stuck[0]} cannot be undone. `stowage doctor` prints the cure."
         if running:
             undoing = all(each.stopped for each in running)
@@ -111,9 +112,11 @@ class Report:
         if settings.dry_run:
             return "DryRun", "No pod is moved while spec.consolidation.dryRun is true."
         if not agenda.drains:
-            return ("Planning", "A plan is being made.") if agenda.is_spent else _SETTLED
-        if missing_right:
-            return "Forbidden", f"{missing_right}."
+            return ("Planning", "A plan is being made.") if agenda.is_stale else _SETTLED
+        if not self._context.holds.permitted:
+            return "Forbidden", _NO_HOLDS
+        if self._context.rights.are_missing:
+            return "Forbidden", _NO_RIGHTS
         if not agenda.due():
             return "Waiting", "No node has been worth emptying for consolidateAfter yet."
         if not settings.is_open(moment):

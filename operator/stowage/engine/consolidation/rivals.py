@@ -18,7 +18,8 @@ from stowage.plugins.steps import Pause, Task
 from stowage.state.cluster import Cluster
 
 _INTERVAL = 1.0
-_INTERVAL_A_POD = 0.05
+_INTERVAL_PER_GROUP = 0.05
+"""One pod is judged for each group of equal pods. With many groups, we look less often."""
 
 
 class WaitingRivals:
@@ -37,7 +38,7 @@ class WaitingRivals:
             return
         rows = (cluster.nodes.rows[node] for node in cluster.held.emptying)
         groups = dict.fromkeys(each for row in rows for each in rivals.fitting(row, now) if each.is_tried)
-        self._next_look = now + max(_INTERVAL, _INTERVAL_A_POD * len(groups))
+        self._next_look = now + max(_INTERVAL, _INTERVAL_PER_GROUP * len(groups))
         for group in groups:
             yield Pause()
             try:

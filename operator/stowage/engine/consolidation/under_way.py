@@ -5,48 +5,49 @@ when they do not, because pending pods come before moves.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 
-from stowage.engine.consolidation.relocation import Relocation
+from stowage.engine.consolidation.active_move import ActiveMove, workload_uid
 from stowage.engine.planning.plan import Method
 from stowage.model.pod import Pod
 from stowage.state.cluster import Cluster
 
 MOST_RUNNING = 100
-"""Moves at once in the whole cluster. It bounds the extra pods, and our own work for each look at them."""
+"""Moves at once in the whole cluster. It bounds the extra pods, and the time that we spend polling."""
 
 
 class UnderWay:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.by_pod: dict[str, Relocation] = {}
-        """By the old pod's UID, in the order of the plan."""
-        self.running: dict[Relocation, None] = {}
-        self._by_workload: dict[str, list[Relocation]] = {}
-        self._kept: dict[Relocation, dict[str, int]] = {}
+        self.by_pod: dict[str, ActiveMove] = {}
+        """By the old pod's UID. They are running, or wait for their turn."""
+        self.running: dict[ActiveMove, None] = {}
+        self._by_workload: dict[str, list[ActiveMove]] = {}
+        self._kept_for: dict[ActiveMove, dict[str, int]] = {}
         self.kept_on: dict[str, Counter[str]] = {}
         """By node, what the replacements that are still to come will request."""
 
-    def add(self, relocation: Relocation, requests: dict[str, int]) -> None:
-        self.by_pod[relocation.move.pod.uid] = relocation
-        self._by_workload.setdefault(relocation.workload, []).append(relocation)
-        self._kept[relocation] = requests
-        self.kept_on.setdefault(relocation.move.target, Counter()).update(requests)
+    def add(self, move: ActiveMove, requests: dict[str, int]) -> None:
+        self.by_pod[move.pod.uid] = move
+        self._by_workload.setdefault(workload_uid(move.pod), []).append(move)
+        self._kept_for[move] = requests
+        self.kept_on.setdefault(move.target, Counter()).update(requests)
 
-    def remove(self, relocation: Relocation) -> None:
-        self.release_room(relocation)
-        self.running.pop(relocation, None)
-        del self.by_pod[relocation.move.pod.uid]
-        self._by_workload[relocation.workload].remove(relocation)
-        if not self._by_workload[relocation.workload]:
-            del self._by_workload[relocation.workload]
+    def start(self, move: ActiveMove) -> None:
+        self.running[move] = None
 
-    def release_room(self, relocation: Relocation) -> None:
-        target = relocation.move.target
-        if requests := self._kept.pop(relocation, None):
-            self.kept_on[target] -= Counter(requests)
-            if not self.kept_on[target]:
-                del self.kept_on[target]
+    def remove(self, move: ActiveMove) -> None:
+        self.release_room(move)
+        self.running.pop(move, None)
+        del self.by_pod[move.pod.uid]
+        self.of_workload(move.pod).remove(move)
+        if not self.of_workload(move.pod):
+            del self._by_workload[workload_uid(move.pod)]
+
+    def release_room(self, move: ActiveMove) -> None:
+        if requests := self._kept_for.pop(move, None):
+            self.kept_on[move.target] -= Counter(requests)
+            if not self.kept_on[move.target]:
+                del self.kept_on[move.target]
 
     def leaves_room(self, node: str, requests: dict[str, int]) -> bool:
         """Whether the room that is kept on the node is still there if these requests are added to it."""
@@ -61,26 +62,33 @@ class UnderWay:
             if slot.allocatable(resource)
         )
 
-    def of_workload(self, pod: Pod) -> list[Relocation]:
+    def of_workload(self, pod: Pod) -> list[ActiveMove]:
         """The moves of the pods of this one's controller."""
-        return self._by_workload.get(pod.controller.uid, []) if pod.controller else []
+        return self._by_workload.get(workload_uid(pod), [])
 
-    def has_turn(self, relocation: Relocation) -> bool:
+    def has_turn(self, move: ActiveMove) -> bool:
         """A workload's pods move one at a time and in the plan's order, on which their spreading depends."""
-        first, *later = self._by_workload[relocation.workload]
-        if first is not relocation or any(each in self.running for each in later):
+        first, *later = self.of_workload(move.pod)
+        if first is not move or any(each in self.running for each in later):
             return False
-        return len(self.running) < MOST_RUNNING and not any(self._competitors(relocation))
+        if len(self.running) >= MOST_RUNNING:
+            return False
+        in_namespace = [each for each in self.running if each.pod.namespace == move.pod.namespace]
+        return not (self._budget_is_in_use(move, in_namespace) or self._quota_is_in_use(move, in_namespace))
 
-    def _competitors(self, relocation: Relocation) -> Iterator[Relocation]:
-        """The running moves that use up the budget or the quota which this one needs."""
-        pod, workloads = relocation.move.pod, self._cluster.workloads
-        neighbours = [each for each in self.running if each.move.pod.namespace == pod.namespace]
-        if budgets := workloads.budgets(pod):
-            evicting = (each for each in neighbours if each.move.method is Method.EVICT)
-            yield from (each for each in evicting if budgets[0].selector.matches(each.move.pod.labels))
-        # A quota's status may not count the running moves' pods yet, and they may be the larger ones.
-        surging = [each for each in neighbours if each.move.method is Method.SURGE]
-        for quota in workloads.quotas(pod.namespace):
-            if not all(quota.admits(each.move.pod, len(surging) + 1) for each in (relocation, *surging)):
-                yield from surging
+    def _budget_is_in_use(self, move: ActiveMove, running: list[ActiveMove]) -> bool:
+        """Whether a pod under the same disruption budget has been evicted first, and is not yet replaced."""
+        evicted = [each.pod for each in running if each.method is Method.EVICT]
+        budgets = self._cluster.workloads.budgets(move.pod)
+        return any(budget.selector.matches(pod.labels) for budget in budgets for pod in evicted)
+
+    def _quota_is_in_use(self, move: ActiveMove, running: list[ActiveMove]) -> bool:
+        """Whether a quota may have no room for this move's extra pod beside those of the running moves.
+
+        Its status may not count those pods yet, so each of them is tried as if all were as large.
+        """
+        surging = [each for each in running if each.method is Method.SURGE]
+        quotas = self._cluster.workloads.quotas(move.pod.namespace) if surging else []
+        return not all(
+            quota.admits(each.pod, len(surging) + 1) for quota in quotas for each in (move, *surging)
+        )
