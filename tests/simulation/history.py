@@ -95,6 +95,8 @@ class History:
         rng = self._rng
         for _ in range(rng.randint(3, 14)):
             self.world.add_pod()
+        if any("nodeName" in each["spec"] for each in self.server.objects["Pod"].values()):
+            self.leader.catch_up("Pod", self.now)  # Those pods ran before there was a leader.
         weights = {
             self.world.change: 12,
             self._watch: rng.choice([4, 12, 30]),
