@@ -117,7 +117,8 @@ def started(plane):
 def pod_groups(plane):
     """The CRD comes after the operator has started."""
     if not plane.api.serves("PodGroup"):
-        plane.install(ROOT / "manifests" / "podgroup-crd")
+        plane.kubectl("apply", "-k", ROOT / "manifests" / "podgroup-crd")
+        wait_for(lambda: plane.api.serves("PodGroup"), "the CRD to be served")
 
 
 @pytest.mark.usefixtures("started")

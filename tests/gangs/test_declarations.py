@@ -2,7 +2,7 @@
 
 import pytest
 
-from testbed import node
+from testbed import node, policy
 from testbed.gangs import GPU, RACK, gpu_pod, group_member, member, pod_group
 from tests.gangs.gang_rig import GangRig, racks, upstream_group
 
@@ -44,17 +44,52 @@ def test_a_name_does_not_reach_across_namespaces():
     assert GangRig(*racks(a=2), member("a", "job", 2), member("b", "job", 2, namespace="other")).run() == {}
 
 
-def test_an_earlier_job_of_the_same_name_does_not_count_as_a_start():
-    def of_job(name, owner):
-        made = owned(name, 2, owner=owner)
-        made["metadata"]["annotations"]["scheduling.stowage.io/gang"] = "nightly"
-        return made
+def of_job(name, owner, size=2, **spec):
+    made = owned(name, size, owner=owner, **spec)
+    made["metadata"]["annotations"]["scheduling.stowage.io/gang"] = "nightly"
+    return made
 
+
+def test_an_earlier_job_of_the_same_name_does_not_count_as_a_start():
     rig = GangRig(*racks(a=2), of_job("monday-0", "monday"), of_job("monday-1", "monday"))
     rig.run()
     rig.set_phase("Succeeded", "monday-0", "monday-1")
     rig.put(of_job("tuesday-0", "tuesday"))
     assert rig.settle() == {}
+
+
+def test_nor_does_it_when_the_later_job_has_failed_and_starts_again():
+    rig = GangRig(*racks(a=2))
+    for day, phase in ("monday", "Succeeded"), ("tuesday", "Failed"):
+        rig.put(of_job(f"{day}-0", day), of_job(f"{day}-1", day))
+        rig.run()
+        rig.set_phase(phase, f"{day}-0", f"{day}-1")
+    rig.put(of_job("again-0", "tuesday"))
+    assert rig.settle() == {}
+
+
+def test_nor_does_a_whole_earlier_run_of_pods_without_a_controller():
+    rig = GangRig(*racks(a=2), member("monday-0", "nightly", 2), member("monday-1", "nightly", 2))
+    rig.run()
+    rig.set_phase("Succeeded", "monday-0", "monday-1")
+    rig.put(member("tuesday-0", "nightly", 2))
+    assert rig.settle() == {}
+
+
+@pytest.mark.parametrize("job_set", [False, True])
+def test_a_member_is_made_again_after_those_of_another_controller_have_succeeded(job_set):
+    """A pod that is deleted leaves no trace, so then only a JobSet's label ties the new pod to the others."""
+
+    def made(name, owner):
+        labels = {"jobset.sigs.k8s.io/jobset-uid": "u"} if job_set else {}
+        return of_job(name, owner, 3, required=RACK, labels=labels)
+
+    rig = GangRig(*racks(big=3, tiny=1), made("chief", "chief"), made("w0", "workers"), made("w1", "workers"))
+    rig.run()
+    rig.set_phase("Succeeded", "w0", "w1")
+    rig.delete("chief") if job_set else rig.set_phase("Failed", "chief")
+    rig.put(made("chief-again", "chief"))
+    assert rig.spread(rig.run()) == {"big": 1}
 
 
 def test_a_leader_worker_sets_groups_are_gangs_across_its_stateful_sets():
@@ -177,6 +212,20 @@ def test_min_resources_admits_only_the_drivers_whose_executors_will_have_room():
 def test_min_resources_that_the_members_cover_ask_for_nothing_more():
     rig = GangRig(*racks(a=2), pod_group("g", 2, {GPU: 16}), group_member("a", "g"), group_member("b", "g"))
     assert len(rig.run()) == 2
+
+
+@pytest.mark.parametrize("priority", [0, 100])
+def test_min_resources_a_little_above_the_members_stops_neither_reservation_nor_preemption(priority):
+    """An MPIJob counts its launcher, which may not exist yet."""
+    rig = GangRig(policy(gangs={"reserveAfter": "0s"}), *racks(a=2), gpu_pod("task", nodeName="a0"))
+    rig.put(pod_group("g", 2, {GPU: 16, "cpu": 184}))
+    rig.put(*(group_member(name, "g", cpu=90, priority=priority) for name in "xy"))
+    rig.settle()
+    rig.put(gpu_pod("later"))
+    assert rig.settle() == {}
+    assert rig.evicted == ["task"] * bool(priority)
+    rig.delete("task")
+    assert rig.settle().keys() == {"x", "y"}
 
 
 def test_upstreams_pod_group_gives_the_size_the_topology_and_a_condition():

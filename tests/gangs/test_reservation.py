@@ -3,6 +3,7 @@
 from testbed import policy
 from testbed.gangs import GPU, RACK, gang, gpu_node, gpu_pod
 from tests.gangs.gang_rig import GangRig, on_nodes, racks
+from tests.preemption.stage import DENIED
 
 
 def busy(nodes, **spec):
@@ -127,6 +128,26 @@ def test_a_large_gang_of_small_members_does_not_wait_for_itself():
     rig = GangRig(reserving(), *nodes, *running, *gang("job", 140, gpus=4))
     rig.settle(30)  # The search pauses several times.
     assert len(set(reserved(rig))) == 70
+
+
+def test_a_member_that_lost_its_node_after_a_failed_binding_still_gets_a_reservation():
+    rig = GangRig(reserving("1m"), *racks(a=2), *gang("job", 2))
+    rig.refuse = lambda write: (
+        DENIED if (write.key, write.subresource) == ("default/job-1", "binding") else None
+    )
+    rig.run()
+    (other,) = {"a0", "a1"} - {rig.pod("job-0")["spec"]["nodeName"]}
+    rig.put(*busy([other]))
+    rig.settle(200)
+    assert reserved(rig) == [other]
+
+
+def test_a_gang_with_a_reservation_still_takes_one_rack_if_one_is_free():
+    rig = GangRig(reserving(), *racks(a=1, b=1), *busy(["a0"]), *gang("job", 2, preferred=RACK))
+    rig.settle()
+    rig.delete("a0-task-0", "a0-task-1")
+    rig.put(*racks(c=2))
+    assert rig.spread(rig.run()) == {"c": 2}
 
 
 def test_a_reservation_moves_to_the_nodes_that_come_free_first():

@@ -35,6 +35,13 @@ def test_a_required_label_takes_the_tightest_domain_that_holds_the_gang(strategy
     assert rig.spread(rig.run()) == {"snug": 3}
 
 
+def test_the_tightest_domain_counts_room_that_only_the_smaller_members_can_use():
+    sizes = {"a0": 8, "a1": 4, "a2": 2, "b0": 16, "b1": 16}
+    rig = GangRig(*(gpu_node(name, name[0], gpus=gpus) for name, gpus in sizes.items()))
+    rig.put(*(member(f"m{n}", "job", 4, required=RACK, gpus=gpus) for n, gpus in enumerate((2, 8, 2, 2))))
+    assert rig.spread(rig.run()) == {"a": 4}
+
+
 def test_the_message_names_the_label_when_no_one_domain_holds_the_gang():
     rig = GangRig(*racks(a=2, b=3), *gang("job", 4, required=RACK))
     assert rig.settle() == {}
@@ -87,6 +94,13 @@ def test_a_member_made_again_is_bound_alone_in_its_gangs_rack(restart, others_ru
     rig = rig.restarted() if restart else rig
     rig.put(member("job-again", "job", 3, required=RACK))
     assert rig.spread(rig.run()) == {"big": 1}
+
+
+def test_a_launcher_outside_the_rack_does_not_draw_new_workers_into_its_own():
+    launcher = member("launcher", "job", 3, gpus=0, nodeName="cpu")
+    rig = GangRig(*racks(a=2), gpu_node("cpu", "service", gpus=0), launcher)
+    rig.put(*(member(f"w{number}", "job", 3, required=RACK) for number in range(2)))
+    assert rig.spread(rig.run()) == {"a": 2}
 
 
 def test_a_gang_whose_members_all_failed_starts_again_whole():

@@ -9,6 +9,11 @@ from stowage.plugins.view import View
 from stowage.state.cluster import Cluster
 
 
+def has_rules_about_pods(member: Pod) -> bool:
+    """Whether it has required pod affinity, anti-affinity or spreading, so that other members bear on it."""
+    return bool(member.rules.affinity or member.rules.anti_affinity or member.rules.spreading)
+
+
 def sharing_a_verdict(cluster: Cluster, profile: Profile, members: Collection[Pod]) -> int:
     """How many of the first members pass on the same nodes, where placing one changes only its own node.
 

@@ -19,7 +19,7 @@ from stowage.state.arrays import LIMIT, Floats, Ints, Mask
 _SPARE_STEPS_IN_AN_AREA = 400
 _SPARE_STEPS = 1200
 """Beyond those that it takes to place each member once."""
-_MAX_SHAPES = 64
+_MOST_SHAPES_TO_SEARCH = 64
 
 
 class _Step(NamedTuple):
@@ -36,7 +36,9 @@ class Backtracking:
         members = trial.request.members
         spread_or_repelled = any(each.rules.anti_affinity or each.rules.spreading for each in members)
         # Filling one node after another is already exact for members of one shape that ignore each other.
-        self._can_help = len(self._shapes) <= _MAX_SHAPES and (len(self._shapes) > 1 or spread_or_repelled)
+        self._can_help = len(self._shapes) <= _MOST_SHAPES_TO_SEARCH and (
+            len(self._shapes) > 1 or spread_or_repelled
+        )
         self._only_resources = not spread_or_repelled and not any(
             each.rules.affinity or each.volumes or each.demand.ports or trial.profile(each).reservers(each)
             for each in (members if self._can_help else ())
@@ -106,9 +108,8 @@ class Backtracking:
             ]
             wanted = sum(count * shape.requests[resource] for shape, count in wanting)
             free = np.maximum.reduce([self._room.free(resource, shape) for shape, _ in wanting])
-            if self._room.is_exact(resource) and np.maximum(free[usable], 0).sum(
-                dtype=np.float64
-            ) < wanted * (1 - 1e-9):
+            total = np.maximum(free[usable], 0).sum(dtype=np.float64)  # As a float, it cannot overflow.
+            if self._room.is_exact(resource) and total < wanted * (1 - 1e-9):
                 return True
         return False
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from stowage.engine.gangs.domains import Area, rank, required_domains
 from stowage.engine.gangs.parts import parts_of
+from stowage.engine.gangs.request import Places
 from stowage.engine.gangs.room import Room
 from stowage.engine.gangs.search import fill_area
 from stowage.engine.gangs.trial import RoomMaker, Searching, Trial
@@ -32,7 +33,7 @@ class Clearer(RoomMaker, Protocol):
 
 class Clearing(NamedTuple):
     cost: Cost
-    places: list[tuple[Pod, str]]
+    places: Places
     """Each member and its node, in an order in which they can be placed."""
     removed: list[Pod]
     domain: Mask
@@ -41,12 +42,12 @@ class Clearing(NamedTuple):
 def cheapest_clearing(trial: Trial, clearer: Clearer, room_now: Room) -> Searching[Clearing | None]:
     """Leaves the trial as it was at its start."""
     request = trial.request
-    room = Room(trial.cluster, request.profiles, request.members, clearer.freed)
+    room = trial.room(request.members, clearer.freed)
     best: Clearing | None = None
     enough = trial.passes + clearer.patience
     for domains, confine_all in _partitions(trial):
         # The domain that is nearest to holding the gang as it is will probably need the least cleared.
-        free_now = np.bincount(domains, room_now.bulk[0])
+        free_now = np.bincount(domains, room_now.footprint.slots)
         for number in sorted(
             rank(room, domains, request.needed, confine_all=confine_all), key=lambda each: -free_now[each]
         ):
@@ -62,13 +63,8 @@ def cheapest_clearing(trial: Trial, clearer: Clearer, room_now: Room) -> Searchi
 
 def clear(trial: Trial, clearer: Clearer, room: Room, domain: Mask) -> Searching[Clearing | None]:
     """Place the gang in one domain, taking pods off for each member that lacks room. Then undo the trial."""
-    request = trial.request
-
-    def room_for(members: list[Pod]) -> Room:
-        return Room(trial.cluster, request.profiles, members, clearer.freed)
-
     trial.room_maker, found = clearer, None
-    if (yield from fill_area(trial, room, Area(domain), request.needed, room_for)):
+    if (yield from fill_area(trial, room, Area(domain), trial.request.needed, clearer.freed)):
         places = [(member, choice.node) for member, choice in trial.placed]
         found = Clearing(clearer.cost(trial.removed), places, trial.removed.copy(), domain)
     trial.room_maker = None

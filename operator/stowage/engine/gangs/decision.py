@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from stowage.engine.effects import Choice
 from stowage.engine.effort import TooCostly
-from stowage.engine.gangs.kept_room import Places
 from stowage.engine.gangs.preemption import GangEvictions, VictimFinder
-from stowage.engine.gangs.request import Request
-from stowage.engine.gangs.reservation import ReservationFinder
+from stowage.engine.gangs.request import Places, Request
+from stowage.engine.gangs.reservation.search import ReservationFinder
 from stowage.engine.gangs.room import Room
 from stowage.engine.gangs.search import find_nodes
 from stowage.engine.gangs.shortfall import Shortfall, shortfall_of
@@ -28,11 +27,11 @@ class Context(NamedTuple):
     """The nodes that evictions are clearing for it."""
     kept: Places
     """The nodes on which room is kept for it."""
-    resting: str = ""
+    why_not_evict: str = ""
     """Why it must evict nobody for now, if so."""
     spares_foreign: bool = False
     known_shortfall: Shortfall | None = None
-    """An earlier one that is recent enough to stand."""
+    """Why it did not fit at an earlier look, if that is recent enough to be said again."""
     should_reserve: bool = False
 
 
@@ -65,9 +64,14 @@ def decide(trial: Trial, evaluator: Evaluator, context: Context) -> Searching[De
 
 def _decide(trial: Trial, evaluator: Evaluator, context: Context) -> Searching[Decision]:
     request = trial.request
-    decision = Decision(room := trial.room(request.members))
-    if (yield from _take_promised(trial, context.nominated or context.kept)) or (
-        yield from find_nodes(trial, room)
+    room = trial.room(request.members)
+    decision = Decision(room)
+    # The nodes that evictions have cleared come first, as a lone pod's nominated node does. Reserved nodes
+    # come last: they are free for the search too, which may find the gang a place in fewer racks.
+    if (
+        (yield from _take_promised(trial, context.nominated))
+        or (yield from find_nodes(trial, room))
+        or (yield from _take_promised(trial, context.kept))
     ):
         if trial.has_paused and not trial.keeps_topology():
             raise Conflict("a node has changed its topology domain")
@@ -76,8 +80,8 @@ def _decide(trial: Trial, evaluator: Evaluator, context: Context) -> Searching[D
     decision.shortfall = context.known_shortfall or (yield from shortfall_of(trial, room))
     if decision.shortfall.unevaluable:
         return decision
-    if outranks_any(trial.cluster, request):
-        decision.preemption_remark = _why_not_preempt(request) or context.resting
+    if _outranks_any(trial.cluster, request):
+        decision.preemption_remark = _why_not_preempt(request) or context.why_not_evict
         if not decision.preemption_remark:
             decision.may_evict = True
             finder = VictimFinder(trial, evaluator, context.spares_foreign)
@@ -91,12 +95,11 @@ def _decide(trial: Trial, evaluator: Evaluator, context: Context) -> Searching[D
     return decision
 
 
-def outranks_any(cluster: Cluster, request: Request) -> bool:
+def _outranks_any(cluster: Cluster, request: Request) -> bool:
     return min(cluster.pods.priorities, default=request.priority) < request.priority
 
 
 def _take_promised(trial: Trial, places: Places) -> Searching[bool]:
-    """The nodes that were cleared or kept for the gang come first, as a lone pod's nominated node does."""
     if len(places) < trial.request.needed:
         return False
     if (yield from trial.place_again(places)) and trial.keeps_topology():

@@ -48,11 +48,10 @@ def _anchored(nodes: Nodes, domains: Ints, anchors: list[str]) -> list[int]:
 
 def rank(room: Room, domains: Ints, needed: int, *, confine_all: bool = False) -> list[int]:
     """The domains that might hold `needed` members: the tightest that hold all, then the roomiest others."""
-    slots, wanted = room.bulk
-    capacity = np.bincount(domains, slots)
+    capacity = np.bincount(domains, room.footprint.slots_with_scraps)
     most = room.most(domains, confine_all=confine_all)
     possible = np.flatnonzero(most[1:] >= max(needed, 1)) + 1
-    holds_all = (capacity[possible] >= wanted) & (most[possible] >= room.size)
+    holds_all = (capacity[possible] >= room.footprint.size - 1e-9) & (most[possible] >= room.size)
     order = np.lexsort((np.where(holds_all, capacity[possible], -capacity[possible]), ~holds_all))
     ranked: list[int] = possible[order].tolist()
     return ranked
@@ -75,7 +74,7 @@ def _near_parts(nodes: Nodes, room: Room, levels: list[Ints], anchors: list[str]
     """`levels` has the nodes' domains at each preferred level, nearest first."""
     if not levels:
         return
-    slots, wanted = room.bulk
+    slots, wanted = room.footprint.slots, room.footprint.whole_slots
     for level in levels:
         started_in = np.isin(level, _anchored(nodes, level, anchors))
         if slots[started_in].sum() >= wanted:

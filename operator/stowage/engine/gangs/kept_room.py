@@ -7,6 +7,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from stowage.engine.gangs.request import Places
 from stowage.engine.sharing.holds import Holds
 from stowage.model.gangs import GangId
 from stowage.model.holds import Purpose
@@ -15,9 +16,6 @@ from stowage.model.pod import Pod
 from stowage.state.cluster import Cluster
 from stowage.state.holds import Hold
 from stowage.state.supply import is_countable
-
-Places = list[tuple[Pod, str]]
-"""Members, each with a node's name."""
 
 
 class _LeavesDevices(Value, frozen=True):
@@ -68,13 +66,10 @@ class KeptRoom:
     def idle(self) -> Counter[str]:
         """How much of each extended resource and device class is free, and kept for a gang's member."""
         cluster, wanted = self._cluster, Counter[tuple[int, str]]()
-        for room in cluster.gang_room, cluster.nominations:
-            for promise in room.by_pod.values():
-                if promise.pod.gang:
-                    for name, amount in cluster.supply.with_devices(
-                        promise.pod, promise.pod.demand.requests
-                    ).items():
-                        wanted[promise.row, name] += amount * is_countable(name)
+        for promise in (*cluster.gang_room.by_pod.values(), *cluster.nominations.by_pod.values()):
+            if promise.pod.gang:
+                wants = cluster.supply.with_devices(promise.pod, promise.pod.demand.requests)
+                wanted.update({(promise.row, name): wants[name] for name in filter(is_countable, wants)})
         idle: Counter[str] = Counter()
         for (row, name), amount in (+wanted).items():
             counts = cluster.supply.counts(name)

@@ -31,7 +31,7 @@ class Members:
         self.queue, self.placements, self._conditions = queue, placements, conditions
 
     def entry(self, member: Pod) -> Entry | None:
-        """That of a member which we may place now."""
+        """The member's entry in the queue, if we may place the member now."""
         entry = self.queue.entries.get(member.key)
         if entry is None or entry.pod.gates or member.key in self.placements:
             return None
@@ -61,15 +61,11 @@ class Members:
         plugins: tuple[str, ...],
     ) -> None:
         """Give every member the condition. A repeat is counted, and has an Event, for one member only."""
-        condition, node_of = (
-            Condition("PodScheduled", "False", reason, message),
-            self._cluster.nominations.node_of,
-        )
+        condition = Condition("PodScheduled", "False", reason, message)
         for number, entry in enumerate(self.entries(members)):
             pod = entry.pod
-            stands = (entry.condition or pod.not_scheduled) == condition and node_of(
-                pod.key
-            ) == pod.nominated_node
-            if number == 0 or not stands:
+            has_condition = (entry.condition or pod.not_scheduled) == condition
+            has_nomination = self._cluster.nominations.node_of(pod.key) == pod.nominated_node
+            if number == 0 or not (has_condition and has_nomination):
                 self._conditions.fail(entry, reason, message, plugins)
             entry.plugins = plugins

@@ -13,6 +13,7 @@ import numpy as np
 
 from stowage.engine.gangs.request import Request
 from stowage.engine.gangs.room import free_for
+from stowage.engine.transaction import Transaction
 from stowage.model.gangs import GangId
 from stowage.model.pod import Pod
 from stowage.model.quantity import Amounts, is_extended, spell
@@ -20,6 +21,7 @@ from stowage.state.cluster import Cluster
 
 _ADMITTED_FOR = 300.0
 """Seconds that a job has to create its pods, unless its PodGroup has `scheduleTimeoutSeconds`."""
+_OWED = "What jobs that have just started have yet to take does not count as free."
 
 
 def _beyond(amounts: Amounts, pods: Iterable[Pod]) -> Counter[str]:
@@ -37,35 +39,47 @@ class MinResources:
 
     def admit(self, request: Request, now: float) -> None:
         group = request.group
-        if group and not request.anchors and _beyond(group.min_resources, request.members):
+        if group and not request.has_started and _beyond(group.min_resources, request.members):
             self._expire(now)
             self._admitted[request.id] = now + (group.timeout or _ADMITTED_FOR), group.min_resources
 
     def lacking(self, request: Request, now: float) -> str:
         """Why the gang may not start, if so."""
-        group, cluster, sample = request.group, self._cluster, request.members[0]
-        if group is None or request.anchors or not _beyond(group.min_resources, request.members):
+        group, cluster = request.group, self._cluster
+        if group is None or request.has_started:
+            return ""
+        # A resource that the members' own requests cover is left to the search, which can preempt or reserve.
+        asked = {name: group.min_resources[name] for name in _beyond(group.min_resources, request.members)}
+        if not asked:
             return ""
         self._expire(now)
         owed: Counter[str] = Counter()
-        for gang_id, (_, amounts) in self._admitted.items():
+        for gang_id, (_, admitted) in self._admitted.items():
             if gang_id != request.id:
-                owed += _beyond(amounts, cluster.gangs.all[gang_id].placed.values())
-        usable = np.array([bool(slot.node and not slot.node.unschedulable) for slot in cluster.nodes.slots])
+                owed += _beyond(admitted, cluster.gangs.all[gang_id].placed.values())
         lacks = []
-        for name, amount in group.min_resources.items():
-            by_node = free_for(cluster, sample, name)
-            if is_extended(name):  # On some nodes, DRA devices may stand for it.
-                counts = cluster.supply.counts(name)
-                by_node = np.minimum(by_node, (counts.allocatable - counts.requested).astype(np.int64))
-            free = sum(np.maximum(by_node[usable], 0).tolist()) - owed[name]
+        for name, amount in asked.items():
+            free = self._free(request, name) - owed[name]
             if free < amount and not request.profile.fit.is_ignored(name):
                 lacks.append(f"{spell(name, amount)} {name} where {spell(name, max(free, 0))} is free")
         if not lacks:
             return ""
-        others = " What jobs that have just started have yet to take does not count as free." * bool(owed)
-        asked = ", and ".join(lacks)
-        return f"Gang {request.name} does not fit: its PodGroup's minResources asks for {asked}.{others}"
+        amounts = ", and ".join(lacks)
+        message = f"Gang {request.name} does not fit: its PodGroup's minResources asks for {amounts}."
+        return f"{message} {_OWED}" if owed else message
+
+    def _free(self, request: Request, resource: str) -> int:
+        """What the schedulable nodes have free in all. Room that is promised to the gang itself is free."""
+        cluster = self._cluster
+        with Transaction(cluster) as transaction:
+            for member in request.members:
+                transaction.withdraw(member)
+            by_node = free_for(cluster, request.members[0], resource)
+        if is_extended(resource):  # On some nodes, DRA devices may stand for it.
+            counts = cluster.supply.counts(resource)
+            by_node = np.minimum(by_node, (counts.allocatable - counts.requested).astype(np.int64))
+        usable = [bool(slot.node and not slot.node.unschedulable) for slot in cluster.nodes.slots]
+        return sum(np.maximum(by_node[np.array(usable, dtype=np.bool_)], 0).tolist())
 
     def next_expiry(self) -> float | None:
         return min((until for until, _ in self._admitted.values()), default=None)

@@ -14,6 +14,7 @@ import numpy as np
 
 from stowage.engine.cycle import lifting_earmarks
 from stowage.engine.gangs.clearing import Clearing, Cost, cheapest_clearing, clear
+from stowage.engine.gangs.request import Places
 from stowage.engine.gangs.room import Room, Shape
 from stowage.engine.gangs.trial import Searching, Trial
 from stowage.engine.preemption.evaluator import Evaluator
@@ -32,10 +33,11 @@ _NODES_TO_TRY = 8
 _GANGS_TO_TRY = 4
 _REPRIEVES_TO_TRY = 32
 _PRIORITY_OFFSET = 2**31
+"""Makes every priority positive, so that one more victim always costs more."""
 
 
 class GangEvictions(NamedTuple):
-    places: list[tuple[Pod, str]]
+    places: Places
     victims: list[Pod]
     """The most important first. Empty if the gang only has to wait for pods that are leaving anyway."""
     leaving: list[Pod]
@@ -50,7 +52,7 @@ class VictimFinder:
         self._lineup = evaluator.lineup(spares_foreign)
         self._priority = trial.request.priority
 
-    def find(self, room_now: Room, nominated: list[tuple[Pod, str]]) -> Searching[GangEvictions | None]:
+    def find(self, room_now: Room, nominated: Places) -> Searching[GangEvictions | None]:
         """`nominated` has the members that an earlier round of evictions promised a node."""
         trial = self._trial
         if len(nominated) >= self._request.needed:
@@ -60,7 +62,7 @@ class VictimFinder:
         best = yield from cheapest_clearing(trial, self, room_now)
         if best is None:
             return None
-        room = Room(self._cluster, self._request.profiles, self._request.members, self.freed)
+        room = trial.room(self._request.members, self.freed)
         for members in self._cheaper_gangs(best):
             trial.remove(members)
             found = yield from clear(trial, self, room, best.domain)
@@ -101,8 +103,7 @@ class VictimFinder:
             node = self._cluster.matching.named((plan.node,))
             if trial.transaction.feasible(member, shape.profile, node).any():
                 return self._cluster.nodes.rows[plan.node]
-            # The plan counts on room that is kept for a DaemonSet's pod, or on other nominated pods being
-            # bound.
+            # The plan counts on room that is kept for a DaemonSet's pod, or on a nominated pod's arrival.
             trial.rollback(before)
             among = among & ~node
         return None
@@ -204,7 +205,7 @@ class VictimFinder:
                     left[pod.node_name, name] += amount
         return left
 
-    def _fits_without(self, pods: list[Pod], places: list[tuple[Pod, str]]) -> Searching[bool]:
+    def _fits_without(self, pods: list[Pod], places: Places) -> Searching[bool]:
         self._trial.remove(pods)
         fits = (yield from self._trial.place_again(places)) and self._trial.keeps_topology()
         self._trial.rollback(self._trial.start)

@@ -1,9 +1,9 @@
 """Acts for a gang that must wait: preempts or reserves room, tells the members, and sets its triggers."""
 
 from stowage.engine.gangs.decision import Context, Decision
-from stowage.engine.gangs.line import Line
 from stowage.engine.gangs.members import Members
-from stowage.engine.gangs.request import Request, WaitingReason
+from stowage.engine.gangs.request import Request, WaitingReason, reason_on_pods
+from stowage.engine.gangs.reservation.line import ReservationLine
 from stowage.engine.gangs.shortfall import PLUGIN
 from stowage.engine.gangs.status import PodGroupStatus
 from stowage.engine.gangs.trial import Trial
@@ -22,6 +22,7 @@ from stowage.state.cluster import Cluster
 _REST_A_PASS = 5e-4
 """Seconds that a gang rests after a failed search, for each pass through the filters, to cap its CPU."""
 _FREE_PASSES = 64
+"""A search of no more passes than this is followed by no rest."""
 
 
 class Refusals:
@@ -29,7 +30,7 @@ class Refusals:
         self,
         cluster: Cluster,
         members: Members,
-        line: Line,
+        line: ReservationLine,
         preemption: Preemption,
         sharing: Sharing,
         status: PodGroupStatus,
@@ -42,8 +43,9 @@ class Refusals:
         request, shortfall, now = trial.request, decision.shortfall, self._tasks.now
         assert shortfall
         waiting.not_before = now + _REST_A_PASS * max(trial.passes - _FREE_PASSES, 0)
-        for member in request.members if waiting.shortfall is None else ():
-            self._cluster.shapes.tried(member)
+        if waiting.shortfall is None:
+            for member in request.members:
+                self._cluster.shapes.tried(member)
         if shortfall is not context.known_shortfall:
             waiting.described(shortfall, len(request.members), now)
             if shortfall.being_emptied is not None:
@@ -54,18 +56,21 @@ class Refusals:
         elif context.should_reserve and not decision.evictions:
             self._line.searched(request, decision.reservation, now)
 
-        looks = [waiting.may_reserve_from, waiting.keep_until, waiting.describe_again]
-        if shortfall.passing and now < waiting.settled:
+        looks = [waiting.may_reserve_from, waiting.keep_failed_until, waiting.describe_again]
+        if shortfall.passing and now < waiting.arrivals_end:
             waiting.describe_again = 0.0
-            looks.append(waiting.settled)
+            looks.append(waiting.arrivals_end)
         else:
             is_reserving = self._line.holder == request.id
             reserved = "Room is reserved for it as other jobs end." if is_reserving else ""
             message = " ".join(filter(None, (shortfall.message, reserved, remark(preemption_remark))))
-            reason: WaitingReason = (
-                "Preempting" if is_preempting else "Reserving" if is_reserving else "Unschedulable"
-            )
-            reason = "SchedulerError" if shortfall.unevaluable else reason
+            reason: WaitingReason = "Unschedulable"
+            if shortfall.unevaluable:
+                reason = "SchedulerError"
+            elif is_preempting:
+                reason = "Preempting"
+            elif is_reserving:
+                reason = "Reserving"
             self.report(request.id, request.members, reason, message, shortfall.plugins)
         triggers = self._triggers(request, waiting, decision)
         if is_preempting:  # Another pod may have taken the room that is being freed.
@@ -88,14 +93,12 @@ class Refusals:
         message: str,
         plugins: tuple[str, ...] = (PLUGIN,),
     ) -> None:
-        """Every reason but an error is `Unschedulable` on the pods, which is what autoscalers act on."""
         self._line.waiting[gang_id].reason = reason
-        is_error = reason == "SchedulerError"
-        self._status.refused(gang_id, "SchedulerError" if is_error else "Unschedulable", message)
-        self._members.report(members, "SchedulerError" if is_error else "Unschedulable", message, plugins)
+        self._status.refused(gang_id, reason_on_pods(reason), message)
+        self._members.report(members, reason_on_pods(reason), message, plugins)
 
     def _preempt(self, request: Request, decision: Decision) -> tuple[bool, str]:
-        """Every reason but an error is `Unschedulable` on the pods, which autoscalers act on."""
+        """Returns whether the gang now waits for victims, and the remark on preemption for its message."""
         nominated, why_not = set[str](), decision.preemption_remark
         if decision.evictions:
             self._line.leave(request.id)

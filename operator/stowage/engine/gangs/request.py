@@ -11,6 +11,11 @@ from stowage.state.cluster import Cluster
 from stowage.state.gangs import Gang
 
 WaitingReason = Literal["Incomplete", "Unschedulable", "Reserving", "Preempting", "SchedulerError"]
+Places = list[tuple[Pod, str]]
+"""Members, each with a node's name."""
+
+_JOB_SET_UID = "jobset.sigs.k8s.io/jobset-uid"
+_JOB_SET_RESTART = "jobset.sigs.k8s.io/restart-attempt"
 
 
 class Request(NamedTuple):
@@ -23,11 +28,13 @@ class Request(NamedTuple):
     topology: Topology
     running: list[Pod]
     """The members that have a node and are staying on it."""
+    has_started: bool
+    """Some of its members are running or have succeeded."""
     anchors: list[str]
-    """The nodes on which the gang has started. Later members go into their domains."""
+    """The nodes of those members. Later members go into the same topology domains."""
     profiles: Mapping[str, Profile]
     group: PodGroup | None
-    may_grow: bool = False
+    expects_more: bool = False
     """The gang has started and is short of members. They may be about to arrive, or may never."""
 
     @property
@@ -60,6 +67,11 @@ class NotReady(Exception):
         self.message, self.reason = message, reason
 
 
+def reason_on_pods(reason: WaitingReason) -> Literal["Unschedulable", "SchedulerError"]:
+    """Every reason but an error is `Unschedulable` on the pods, which is what autoscalers act on."""
+    return "SchedulerError" if reason == "SchedulerError" else "Unschedulable"
+
+
 def request_of(
     cluster: Cluster, gang: Gang, profiles: Mapping[str, Profile], is_staying: Callable[[Pod], bool]
 ) -> Request:
@@ -76,27 +88,53 @@ def request_of(
         max(size - len(running), 1),
         topology,
         running,
-        [pod.node_name for pod in running],
+        bool(running),
+        _anchors(cluster, running, topology),
         profiles,
         group,
     )
     if len(members) >= request.needed:
         return request
 
-    # A name may be used again by a later job, so only the successes of this job's controllers count.
-    controllers = {pod.controller for pod in (*members, *running)}
-    succeeded = [
-        pod
-        for key, pod in gang.finished.items()
-        if pod.phase == "Succeeded" and pod.controller in controllers and key not in gang.placed
-    ]
+    succeeded = _succeeded(gang, request)
     exist = len(running) + len(succeeded) + len(members)
     # Members that are leaving or gated will be replaced or let go, and must be placed with the others.
     more_to_come = len(running) < len(gang.placed) or len(members) < len(unplaced)
     if not (running or succeeded) or (exist < size and more_to_come):
         raise NotReady(_incomplete(cluster, request, unplaced, exist), "Incomplete")
-    anchors = request.anchors or [pod.node_name for pod in succeeded]
-    return request._replace(needed=len(members), anchors=anchors, may_grow=exist != size)
+    anchors = request.anchors or _anchors(cluster, succeeded, topology)
+    return request._replace(
+        needed=len(members), has_started=True, anchors=anchors, expects_more=exist != size
+    )
+
+
+def _anchors(cluster: Cluster, members: list[Pod], topology: Topology) -> list[str]:
+    """A launcher that need not be in the required domain does not decide which domain that is."""
+    if topology.required:
+        members = [pod for pod in members if cluster.gangs.topology(pod).required]
+    return [pod.node_name for pod in members]
+
+
+def _succeeded(gang: Gang, request: Request) -> list[Pod]:
+    """The members that have done their part, without those of an earlier job that had the same gang name.
+
+    The successes of the present members' own jobs always count. Any others may belong to another controller
+    of this gang, or to an earlier job. They count only if they are too few to be a whole run, and the present
+    members can be replacements: their job has had a member finish, or they have no controller to tell by.
+    """
+    jobs = {_job_of(pod) for pod in (*request.members, *request.running)}
+    finished = [pod for key, pod in gang.finished.items() if key not in gang.placed]
+    succeeded = [pod for pod in finished if pod.phase == "Succeeded"]
+    own = [pod for pod in succeeded if pod.controller and _job_of(pod) in jobs]
+    may_be_replacements = None in jobs or any(_job_of(pod) in jobs for pod in finished)
+    return succeeded if may_be_replacements and len(succeeded) - len(own) < request.size else own
+
+
+def _job_of(pod: Pod) -> object:
+    """The Jobs of one run of a JobSet are one job."""
+    if uid := pod.labels.get(_JOB_SET_UID):
+        return uid, pod.labels.get(_JOB_SET_RESTART)
+    return pod.controller
 
 
 def _declared(

@@ -5,8 +5,10 @@ hopeless gang without any trial. Where a member really goes is decided by the or
 may be too high but is never too low, so a gang that it refuses does not fit.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,17 +43,35 @@ class Shape:
         self.confined = confined
         """Whether the gang's required topology holds for these members."""
         self.most_on_a_node = _MOST_ON_A_NODE
-        self.bulky = True
-        """Whether they count towards the gang's size in `Room.bulk`, and so must keep near each other."""
+        self.in_footprint = True
+        """Whether they count towards the gang's `Footprint`, and so must keep near each other."""
         self.rows: Mask = np.zeros(0, dtype=np.bool_)
         """The nodes that some of them might use."""
         self.slots: Ints = np.zeros(0, dtype=np.int64)
         """The most of them that each node could hold, if no other member came there."""
-        self.likely: Ints = self.slots
+        self.slots_with_devices: Ints = self.slots
         """The same, counting DRA devices too. That may be too low, since devices can be shared."""
 
     def __len__(self) -> int:
         return len(self.members)
+
+
+class Footprint(NamedTuple):
+    """A gang's size in one unit, the slot: room for one member of the shape that takes the most room.
+
+    A launcher without GPUs fills none of the GPU workers' slots, and a master with GPUs fills one.
+    """
+
+    slots: Ints
+    """How many each node has."""
+    size: float
+    """How many the gang fills."""
+    slots_with_scraps: Ints | Floats
+    """`slots`, and as fractions the room that only the smaller members could use."""
+
+    @property
+    def whole_slots(self) -> int:
+        return min(math.ceil(self.size), LIMIT)
 
 
 class Room:
@@ -69,8 +89,9 @@ class Room:
             Shape(alike, profiles[alike[0].scheduler_name], bool(cluster.gangs.topology(alike[0]).required))
             for alike in _group_alike(members)
         ]
+        repelling = cluster.pods.repelling.selecting
         for shape in self.shapes:
-            repelling = cluster.pods.repelling.selecting
+            # One member speaks for all that have its rules, and that the same running pods repel.
             samples = {
                 (each.rules, *(term for term, _ in repelling(each.namespace, each.labels))): each
                 for each in shape.members
@@ -78,14 +99,10 @@ class Room:
             shape.rows = np.logical_or.reduce([self._possible_rows(shape.profile, each) for each in samples])
             shape.most_on_a_node = 1 if self._one_a_node(shape) else _MOST_ON_A_NODE
             shape.slots = self.slots_now(shape)
-            shape.likely = self._with_devices(shape)
+            shape.slots_with_devices = self._with_devices(shape)
         # The shape that needs the greatest share of the room that is open to it is the hardest to place.
-        self.shapes.sort(key=lambda shape: -len(shape) / max(int(shape.likely.sum()), 1))
-        self.bulk = self._bulk()
-        """The gang's size in one unit: each node's slots for the bulkiest shape, and how many the gang fills.
-
-        A launcher without GPUs fills none of the GPU workers' slots, and a master with GPUs fills one.
-        """
+        self.shapes.sort(key=lambda shape: -len(shape) / max(int(shape.slots_with_devices.sum()), 1))
+        self.footprint = self._footprint()
 
     def free(self, resource: str, shape: Shape) -> Ints:
         free = free_for(self._cluster, shape.sample, resource, preempting=self._freed is not None)
@@ -112,20 +129,26 @@ class Room:
             most += np.minimum(slots, len(shape))
         return most
 
-    def _bulk(self) -> tuple[Ints, int]:
+    def _footprint(self) -> Footprint:
         if len(self.shapes) == 1:
-            return self.shapes[0].likely, self.size
+            slots = self.shapes[0].slots_with_devices
+            return Footprint(slots, self.size, slots)
         shapes = [shape for shape in self.shapes if shape.confined] or self.shapes
         main = max(shapes, key=lambda shape: len(shape) * self._share_of_a_node(shape)[0])
         resource = self._share_of_a_node(main)[1]
-        total, slots = 0, main.likely
+        a_slot = self._wants(main)[resource]
+        total, slots, with_scraps = 0, main.slots_with_devices, np.zeros(len(main.rows))
         for shape in self.shapes:
             amount = self._wants(shape).get(resource, 0)
             alike = shape.requests == main.requests
-            shape.bulky = shape in shapes and amount > 0 and (alike or bool((shape.rows & main.rows).any()))
-            total += shape.bulky * len(shape) * amount
-            slots = np.maximum(slots, shape.likely) if alike else slots
-        return slots, min(max(-(-total // self._wants(main)[resource]), len(main)), LIMIT)
+            shape.in_footprint = (
+                shape in shapes and amount > 0 and (alike or bool((shape.rows & main.rows).any()))
+            )
+            if shape.in_footprint:
+                total += len(shape) * amount
+                with_scraps = np.maximum(with_scraps, shape.slots_with_devices * (amount / a_slot))
+            slots = np.maximum(slots, shape.slots_with_devices) if alike else slots
+        return Footprint(slots, total / a_slot, with_scraps)
 
     def _wants(self, shape: Shape) -> Mapping[str, int]:
         return self._cluster.supply.with_devices(shape.sample, shape.requests)
@@ -181,6 +204,13 @@ class Room:
             elif refusal.hopeless:
                 rows &= ~(refusal.rows & refusal.hopeless())
         return rows
+
+
+def how_many_fit(cluster: Cluster, requests: Mapping[str, int], rows: Ints | Mask) -> Ints:
+    """On each of these rows, how many pods with these requests the free resources would hold."""
+    fitting = [cluster.nodes.resource(name).free[rows] // min(each, LIMIT) for name, each in requests.items()]
+    least: Ints = np.minimum.reduce(fitting)
+    return least
 
 
 def free_for(cluster: Cluster, pod: Pod, resource: str, *, preempting: bool = False) -> Ints:

@@ -11,14 +11,14 @@ from random import Random
 
 from stowage.engine.conditions import Conditions
 from stowage.engine.effects import Effect
-from stowage.engine.gangs.advancing import Advancing
 from stowage.engine.gangs.decision import Context, Decision, decide, places_in
 from stowage.engine.gangs.kept_room import KeptRoom
-from stowage.engine.gangs.line import Line
 from stowage.engine.gangs.members import Members
 from stowage.engine.gangs.min_resources import MinResources
 from stowage.engine.gangs.refusals import Refusals
 from stowage.engine.gangs.request import NotReady, Request, request_of
+from stowage.engine.gangs.reservation.line import ReservationLine
+from stowage.engine.gangs.reservation.shifting import Shifting
 from stowage.engine.gangs.starts import Starts
 from stowage.engine.gangs.status import PodGroupStatus
 from stowage.engine.gangs.trial import Trial
@@ -58,9 +58,9 @@ class GangScheduler:
         self._is_staying = preemption.evaluator.victims.is_staying
         self.waiting: dict[GangId, WaitingGang] = {}
         self.kept = KeptRoom(cluster, sharing.holds)
-        self._line = line = Line(cluster.gangs.all, self.waiting, self.kept)
+        self._line = line = ReservationLine(cluster.gangs.all, self.waiting, self.kept)
         self._members = members = Members(cluster, policies.profiles, queue, placements, conditions, tasks)
-        self._advancing = Advancing(cluster, policies.profiles, line, tasks)
+        self._shifting = Shifting(cluster, policies.profiles, line, tasks)
         self._min_resources = MinResources(cluster)
         self._starts = Starts(members, line, sharing, tasks, outbox, self._note_change)
         status = PodGroupStatus(cluster, tasks, policies.serves)
@@ -80,18 +80,18 @@ class GangScheduler:
             self._members.wait([entry.pod], [])
             return True
         if self.goes_alone(entry.pod):
-            if waiting and not waiting.is_dissolved:
-                self._dissolve(gang, waiting)
+            if waiting and not waiting.has_its_size:
+                self._judge_the_rest_alone(gang, waiting)
             return False
         if waiting is None:
             waiting = self.waiting[gang.id] = WaitingGang(
                 entry.pod.scheduler_name, entry.arrived, entry.arrived
             )
-        waiting.last_arrival, waiting.is_dissolved = max(waiting.last_arrival, entry.arrived), False
+        waiting.last_arrival, waiting.has_its_size = max(waiting.last_arrival, entry.arrived), False
         if now < waiting.not_before:
             self._members.wait([entry.pod], [], waiting.not_before)
-        elif now < waiting.settled and self._is_still_arriving(gang, entry.pod):
-            self._members.wait([entry.pod], [], waiting.settled)
+        elif now < waiting.arrivals_end and self._is_still_arriving(gang, entry.pod):
+            self._members.wait([entry.pod], [], waiting.arrivals_end)
         else:
             waiting.searching, waiting.look_again = True, False
             self._tasks.start(self._try(gang, waiting, entry), entry.pod, partial(self._broke, gang, waiting))
@@ -159,13 +159,13 @@ class GangScheduler:
 
     def _search(self, request: Request, waiting: WaitingGang, *, may_pause: bool) -> Task:
         cluster, now = self._cluster, self._tasks.now
-        if request.may_grow and now < waiting.settled:
-            self._members.wait(request.members, [], waiting.settled)
+        if request.expects_more and now < waiting.arrivals_end:
+            self._members.wait(request.members, [], waiting.arrivals_end)
             return
-        if waiting.keep_until is None:
+        if waiting.keep_failed_until is None or now >= waiting.keep_failed_until:
             self._line.join(request, now)
-        elif now >= waiting.keep_until:
-            self._line.leave(request.id)
+            if self._line.holder != request.id:
+                self.kept.release(request.id)  # Whatever was kept for members whose binding failed.
         context = Context(
             places_in(cluster.nominations, request),
             places_in(cluster.gang_room, request),
@@ -186,13 +186,13 @@ class GangScheduler:
                 return
         self._refusals.refuse(trial, waiting, decision, context)
         if decision.reservation:
-            self._advancing.follow()
+            self._shifting.follow()
 
     def _not_ready(self, gang: Gang, waiting: WaitingGang, not_ready: NotReady) -> None:
         members = self._members.placeable(gang)
         self._refusals.give_up_room(gang.id, members)
-        if not_ready.reason == "Incomplete" and self._tasks.now < waiting.settled:
-            self._members.wait(members, [], waiting.settled)
+        if not_ready.reason == "Incomplete" and self._tasks.now < waiting.arrivals_end:
+            self._members.wait(members, [], waiting.arrivals_end)
             return
         self._refusals.report(gang.id, members, not_ready.reason, not_ready.message)
         if not_ready.reason == "Unschedulable":
@@ -212,9 +212,9 @@ class GangScheduler:
             self._refusals.report(gang.id, members, "SchedulerError", error)
             self._members.wait(members, [], waiting.not_before)
 
-    def _dissolve(self, gang: Gang, waiting: WaitingGang) -> None:
+    def _judge_the_rest_alone(self, gang: Gang, waiting: WaitingGang) -> None:
         """The gang has its size, so each member that still waits is judged alone from now on."""
-        waiting.is_dissolved, waiting.reason = True, ""
+        waiting.has_its_size, waiting.reason = True, ""
         self._line.leave(gang.id)
         self._offer_reservation()
         for entry in self._members.entries(gang.pending.values()):
@@ -264,5 +264,5 @@ class GangScheduler:
             waiting.describe_soon(len(gang.pending))
         if gang.placed and len(gang.placed) < (self._cluster.gangs.size(entry.pod) or 0):
             self._queue.put_first(entry)  # It is completed before anything else can take its room.
-        elif waiting and not (waiting.is_dissolved and self.goes_alone(entry.pod)):
+        elif waiting and not (waiting.has_its_size and self.goes_alone(entry.pod)):
             self._queue.wake(entry, self._tasks.now)

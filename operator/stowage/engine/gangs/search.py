@@ -1,15 +1,12 @@
 """Finds a node for every member that a gang needs, in a trial that the caller then commits or rolls back."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from stowage.engine.gangs.backtracking import Backtracking
 from stowage.engine.gangs.domains import Area, areas, rank, required_domains
 from stowage.engine.gangs.parts import Part, parts_of
-from stowage.engine.gangs.room import Room
+from stowage.engine.gangs.room import Freed, Room
 from stowage.engine.gangs.trial import Searching, Trial
-from stowage.model.pod import Pod
 from stowage.state.arrays import Ints, Mask
 
 _REORDERINGS = 3
@@ -31,15 +28,13 @@ def find_nodes(trial: Trial, room: Room) -> Searching[bool]:
     return False
 
 
-def fill_area(
-    trial: Trial, room: Room, area: Area, goal: int, room_for: Callable[[list[Pod]], Room] | None = None
-) -> Searching[bool]:
+def fill_area(trial: Trial, room: Room, area: Area, goal: int, freed: Freed | None = None) -> Searching[bool]:
     """Place at least `goal` members without going back on any choice of node, or else place none."""
     start = trial.mark()
     parts = parts_of(trial.request.members, trial.cluster.namespaces)
     spare = room.size - goal
     for part in parts:
-        part_room = room if len(parts) == 1 else (room_for or trial.room)(part.members)
+        part_room = room if len(parts) == 1 else trial.room(part.members, freed)
         before = len(trial.placed)
         if not (yield from _fill_part(trial, part, part_room, area, len(part.members) - spare)):
             trial.rollback(start)

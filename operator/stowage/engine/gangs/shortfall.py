@@ -8,7 +8,8 @@ import numpy as np
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.gangs.domains import Area, required_domains
 from stowage.engine.gangs.parts import parts_of
-from stowage.engine.gangs.room import Room
+from stowage.engine.gangs.request import Request
+from stowage.engine.gangs.room import Room, how_many_fit
 from stowage.engine.gangs.search import tied_domains
 from stowage.engine.gangs.trial import Searching, Trial
 from stowage.model.pod import Pod
@@ -16,7 +17,7 @@ from stowage.model.quantity import spell
 from stowage.plugins.base import Reason, Refusal
 from stowage.plugins.node_hold import BEING_EMPTIED
 from stowage.plugins.node_resources_fit import insufficient
-from stowage.state.arrays import LIMIT, Ints, Mask
+from stowage.state.arrays import Ints, Mask
 from stowage.state.changes import Change
 
 PLUGIN = "GangScheduling"
@@ -27,6 +28,7 @@ class Shortfall(NamedTuple):
     plugins: tuple[str, ...] = (PLUGIN,)
     unevaluable: bool = False
     passing: bool = False
+    """The cause usually goes away in a moment, as when a claim has yet to be created."""
     being_emptied: Mask | None = None
     """Nodes that are held for consolidation, if those would hold the members that lack room."""
 
@@ -41,7 +43,8 @@ def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
             f"Gang {request.name} does not fit: no node has its required topology label {required}."
         )
     domain = _roomiest(room, domains)
-    labels, area = (required,) * bool(required), Area(domain)
+    labels: tuple[str, ...]
+    labels, area = (required,) if required else (), Area(domain)
     part, *others = parts_of(request.members, trial.cluster.namespaces)
     if part.labels and not others and (tied := tied_domains(trial, part, room, domain)).any():
         near = _roomiest(room, tied, confine_all=True)
@@ -58,7 +61,7 @@ def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
 
 
 def _roomiest(room: Room, domains: Ints, *, confine_all: bool = False) -> Mask:
-    most, capacity = room.most(domains, confine_all=confine_all), np.bincount(domains, room.bulk[0])
+    most, capacity = room.most(domains, confine_all=confine_all), np.bincount(domains, room.footprint.slots)
     sizes = np.bincount(domains)
     most[sizes == 0] = most[0] = -1
     roomiest: Mask = domains == np.lexsort((sizes, capacity, most))[-1]
@@ -79,17 +82,34 @@ def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...]
         verdict.refusals.insert(0, (PLUGIN, Refusal(outside, ~domain)))
     diagnosis = Diagnosis(cluster, verdict)
     fitting, missing = len(trial.placed), left[: request.needed - len(trial.placed)]
+    sentences = [
+        _opening(request, fitting, labels, place),
+        _what_is_short(diagnosis, fitting, missing),
+        f"With those placed, for pod {member.name}:" if fitting else "",
+        diagnosis.message(),
+    ]
+    return Shortfall(
+        " ".join(filter(None, sentences)),
+        tuple(dict.fromkeys((PLUGIN, *(plugin for plugin, _ in diagnosis.blame)))),
+        passing=bool(verdict.rejection and verdict.rejection.passing),
+        being_emptied=_being_emptied(trial, diagnosis, missing),
+    )
 
-    if request.anchors:
+
+def _opening(request: Request, fitting: int, labels: tuple[str, ...], place: str) -> str:
+    if request.has_started:
+        where = f" in its domain {place}" if place else ""
         count = f"{fitting} of its {request.needed} waiting members fit"
-        opening = f"Gang {request.name} has started, and {count}{f' in its domain {place}' * bool(place)}."
-    elif place:
-        opening = (
+        return f"Gang {request.name} has started, and {count}{where}."
+    if place:
+        return (
             f"Gang {request.name} does not fit in one domain of {' and '.join(labels)}:"
             f" {fitting} of {request.needed} members fit in the roomiest, {place}."
         )
-    else:
-        opening = f"Gang {request.name} does not fit: {fitting} of {request.needed} members fit."
+    return f"Gang {request.name} does not fit: {fitting} of {request.needed} members fit."
+
+
+def _what_is_short(diagnosis: Diagnosis, fitting: int, missing: list[Pod]) -> str:
     reasons = {refusal.reason for _, refusal in diagnosis.blame}
     wanted: Counter[str] = Counter()
     for each in missing:
@@ -101,17 +121,7 @@ def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...]
         who = "The other needs" if fitting else "It needs"
     else:
         who = f"The other {len(missing)} need" if fitting else "They need"
-    sentences = [
-        opening,
-        f"{who} {amounts}." * bool(amounts),
-        f"With those placed, for pod {member.name}: " * bool(fitting) + diagnosis.message(),
-    ]
-    return Shortfall(
-        " ".join(filter(None, sentences)),
-        tuple(dict.fromkeys((PLUGIN, *(plugin for plugin, _ in diagnosis.blame)))),
-        passing=bool(verdict.rejection and verdict.rejection.passing),
-        being_emptied=_being_emptied(trial, diagnosis, missing),
-    )
+    return f"{who} {amounts}." if amounts else ""
 
 
 def _being_emptied(trial: Trial, diagnosis: Diagnosis, missing: list[Pod]) -> Mask | None:
@@ -119,8 +129,5 @@ def _being_emptied(trial: Trial, diagnosis: Diagnosis, missing: list[Pod]) -> Ma
     rows = next((each.rows for _, each in diagnosis.blame if each.reason is BEING_EMPTIED), None)
     if rows is None:
         return None
-    free, requests = trial.cluster.nodes.resource, trial.profile(missing[0]).checked_requests(missing[0])
-    slots = np.minimum.reduce(
-        [free(name).free[rows] // min(amount, LIMIT) for name, amount in requests.items()]
-    )
+    slots = how_many_fit(trial.cluster, trial.profile(missing[0]).checked_requests(missing[0]), rows)
     return rows if np.maximum(slots, 1).sum() >= len(missing) else None

@@ -5,15 +5,15 @@ from functools import partial
 
 from stowage.engine.effects import Decided, Effect
 from stowage.engine.gangs.binding import GangBinding
-from stowage.engine.gangs.line import Line
 from stowage.engine.gangs.members import Members
+from stowage.engine.gangs.request import Places
+from stowage.engine.gangs.reservation.line import ReservationLine
 from stowage.engine.gangs.trial import Trial
 from stowage.engine.gangs.waiting import WaitingGang
 from stowage.engine.sharing.sharing import Sharing
 from stowage.engine.tasks import Tasks
 from stowage.engine.transaction import Assumed
 from stowage.model.gangs import GangId
-from stowage.model.pod import Pod
 from stowage.plugins.steps import Observation, Permit
 
 _KEEP_FAILED_FOR = 120.0
@@ -25,7 +25,7 @@ class Starts:
     def __init__(
         self,
         members: Members,
-        line: Line,
+        line: ReservationLine,
         sharing: Sharing,
         tasks: Tasks,
         outbox: list[Effect],
@@ -39,14 +39,13 @@ class Starts:
         """Raises `Conflict` if the members that are placed in the trial no longer fit after a pause."""
         request, queue, now = trial.request, self._members.queue, self._tasks.now
         permits: dict[str, Permit | None] = {}
-        if (
-            self._sharing.rivals
-        ):  # Whether to let another scheduler go first is asked before a pod takes its room.
-            trial.place_anew(lambda pod, node: permits.update({pod.key: self._sharing.chosen(pod, node)}))
+        if self._sharing.rivals:
+            # Whether another scheduler goes first must be asked before a pod has taken its room.
+            trial.replay(lambda pod, node: permits.update({pod.key: self._sharing.chosen(pod, node)}))
         assumed = trial.transaction.commit()
 
         self._line.leave(request.id)
-        if not request.anchors and not waiting.failures:
+        if not request.has_started and not waiting.failures:
             self._outbox.append(Observation("stowage_gang_wait_seconds", now - waiting.since))
         waiting.reason, waiting.shortfall, waiting.describe_again = "", None, 0.0
         # Members that were not needed and did not fit are tried again, and then told why.
@@ -74,16 +73,13 @@ class Starts:
         if now >= waiting.not_before:
             waiting.back_off(now)
         waiting.reason = "SchedulerError"
-        places: list[tuple[Pod, str]] = [
-            *kept.by_gang.get(gang_id, ()),
-            *((each.pod, each.node) for each in failed),
-        ]
+        places: Places = [*kept.by_gang.get(gang_id, ()), *((each.pod, each.node) for each in failed)]
         self._line.leave(gang_id)
         if all(pod.terminating for pod in gang.placed.values()):
             return  # No member holds any room, so nothing is half done.
-        if waiting.keep_until is None:
-            waiting.keep_until = now + _KEEP_FAILED_FOR
-        if now < waiting.keep_until:
+        if waiting.keep_failed_until is None:
+            waiting.keep_failed_until = now + _KEEP_FAILED_FOR
+        if now < waiting.keep_failed_until:
             unplaced = {(pod.key, pod.uid) for pod in gang.unplaced()}
             kept.keep(
                 gang_id,

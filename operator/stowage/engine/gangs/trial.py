@@ -12,16 +12,16 @@ import numpy as np
 from stowage.engine.cycle import Verdict, choose
 from stowage.engine.effects import Choice
 from stowage.engine.effort import Pacer
-from stowage.engine.gangs.alike import sharing_a_verdict
+from stowage.engine.gangs.alike import has_rules_about_pods, sharing_a_verdict
 from stowage.engine.gangs.domains import Area, required_domains
-from stowage.engine.gangs.request import Request
-from stowage.engine.gangs.room import Room, Shape
+from stowage.engine.gangs.request import Places, Request
+from stowage.engine.gangs.room import Freed, Room, Shape, how_many_fit
 from stowage.engine.transaction import Conflict, Transaction
 from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
 from stowage.plugins.settings import packs
 from stowage.plugins.steps import Step
-from stowage.state.arrays import LIMIT, Ints, Mask
+from stowage.state.arrays import Ints, Mask
 from stowage.state.cluster import Cluster
 
 T = TypeVar("T")
@@ -32,6 +32,7 @@ _PASSES_A_TURN = 64
 """Passes through the filters between two pauses. A pause undoes and replays the trial, so longer trials take
 longer turns."""
 _MOST_AT_ONCE = 256
+"""Members that are placed again on one verdict."""
 _MOST_REFUSALS_IN_A_ROW = 32
 """After this many members of one shape have found no node, the rest of the shape is not tried."""
 
@@ -73,8 +74,8 @@ class Trial:
     def profile(self, member: Pod) -> Profile:
         return self._profiles[member.scheduler_name]
 
-    def room(self, members: list[Pod]) -> Room:
-        return Room(self.cluster, self.request.profiles, members)
+    def room(self, members: list[Pod], freed: Freed | None = None) -> Room:
+        return Room(self.cluster, self.request.profiles, members, freed)
 
     def mark(self) -> Mark:
         return Mark(self.transaction.savepoint(), len(self.placed), len(self.removed))
@@ -92,13 +93,7 @@ class Trial:
     def warm_up(self) -> Searching[None]:
         """Do in turns what is costly about the members' rules, which is then cached. Raises `TooCostly`."""
         for member in {member.rules: member for member in self.request.members}.values():
-            rules = member.rules
-            if (
-                rules.affinity
-                or rules.anti_affinity
-                or rules.spreading
-                or self.profile(member).reservers(member)
-            ):
+            if has_rules_about_pods(member) or self.profile(member).reservers(member):
                 check = partial(self.transaction.feasible, member, self.profile(member))
                 yield from self._pacer.run(check, self._give_way)
 
@@ -144,7 +139,7 @@ class Trial:
         total, scores = (int(verdict.totals[index]), verdict.scores_at(index)) if verdict else (0, {})
         self.placed.append((member, Choice(node, total, scores, None)))
 
-    def place_anew(self, before: Callable[[Pod, str], object]) -> None:
+    def replay(self, before: Callable[[Pod, str], object]) -> None:
         """Make the same placements once more, and call `before` ahead of each."""
         placed, rows = self.placed.copy(), self.cluster.nodes.rows
         self.rollback(self.start)
@@ -163,26 +158,24 @@ class Trial:
     def place_again(self, places: Iterable[tuple[Pod, str]]) -> Searching[bool]:
         """Put each member on the node that goes with it, and stop at the first that the filters refuse."""
         for _, run in groupby(
-            places, lambda place: (place[0].demand, place[0].scheduler_name, place[0].priority)
+            places, lambda each: (each[0].demand, each[0].scheduler_name, each[0].priority)
         ):
             left = deque(run)
             while left:
-                first = left[0][0]
-                alike = sharing_a_verdict(
-                    self.cluster, self.profile(first), [each for each, _ in islice(left, _MOST_AT_ONCE)]
-                )
-                # The first of a group with affinity to itself may go anywhere, and the rest only near it.
-                count = (
-                    1
-                    if first.rules.affinity
-                    and first.rules != (self.placed[-1][0].rules if self.placed else None)
-                    else max(alike, 1)
-                )
+                count = self._judged_together([member for member, _ in islice(left, _MOST_AT_ONCE)])
                 if not (yield from self._place_alike([left.popleft() for _ in range(count)])):
                     return False
         return True
 
-    def _place_alike(self, places: list[tuple[Pod, str]]) -> Searching[bool]:
+    def _judged_together(self, members: list[Pod]) -> int:
+        """How many of the first members, which have equal requests, one verdict can serve."""
+        first = members[0]
+        follows_its_like = self.placed and self.placed[-1][0].rules == first.rules
+        if first.rules.affinity and not follows_its_like:
+            return 1  # With affinity to its own kind it may go anywhere, but the rest only near it.
+        return max(sharing_a_verdict(self.cluster, self.profile(first), members), 1)
+
+    def _place_alike(self, places: Places) -> Searching[bool]:
         """One verdict serves one member on each of their nodes."""
         nodes = self.cluster.nodes
         while places:
@@ -221,7 +214,7 @@ class Trial:
     def choices_of_nodes(self, shape: Shape, area: Area) -> list[Mask]:
         """Where the shape's members may go, from the nearest nodes outwards."""
         choices = [] if area.near is None else [area.near]
-        if area.near is None or not shape.bulky:
+        if area.near is None or not shape.in_footprint:
             choices.append(area.domain)
             if self.request.topology.required and not shape.confined:
                 choices.append(self.cluster.nodes.present.copy())
@@ -230,14 +223,12 @@ class Trial:
     def _fill_shape(self, shape: Shape, members: deque[Pod], among: Mask, goal: int) -> Searching[None]:
         """Leaves in `members` those that found no node."""
         refused: list[Pod] = []
-        in_a_row, others = 0, len(members)
+        in_a_row = alike = 0
         while members and in_a_row < _MOST_REFUSALS_IN_A_ROW:
             yield from self.spend()
-            member = members[0]
+            member, waiting = members[0], len(members)
             verdict = yield from self._pacer.run(partial(self.judge, member, among), self._give_way)
-            if len(members) <= others:  # The members that were known to be alike have been dealt with.
-                others = len(members) - sharing_a_verdict(self.cluster, shape.profile, members)
-            alike = len(members) - others
+            alike = alike or max(sharing_a_verdict(self.cluster, shape.profile, members), 1)
             if len(verdict.rows):
                 in_a_row = 0
                 # The first of a group with affinity to itself may go anywhere, and the rest only near it.
@@ -246,16 +237,19 @@ class Trial:
                 else:
                     index = choose(self.cluster, verdict, self._lots)
                     self.place(members.popleft(), int(verdict.rows[index]), verdict, index)
-                continue
-            row = None
-            if self.room_maker and len(self.placed) < goal and not verdict.error:
-                row = yield from self.room_maker.make_room(shape, member, among, goal - len(self.placed))
-            if row is None:
-                refused += [members.popleft() for _ in range(max(alike, 1))]
-                in_a_row += 1
-            else:
+            elif (row := (yield from self._make_room(shape, verdict, among, goal))) is not None:
                 self.place(members.popleft(), row)
+            else:
+                refused += [members.popleft() for _ in range(alike)]
+                in_a_row += 1
+            alike -= waiting - len(members)
         members.extendleft(reversed(refused))
+
+    def _make_room(self, shape: Shape, refusal: Verdict, among: Mask, goal: int) -> Searching[int | None]:
+        missing = goal - len(self.placed)
+        if self.room_maker is None or missing <= 0 or refusal.error:
+            return None
+        return (yield from self.room_maker.make_room(shape, refusal.pod, among, missing))
 
     def _place_many(self, shape: Shape, members: deque[Pod], count: int, verdict: Verdict) -> None:
         """Use one verdict for up to `count` members.
@@ -269,11 +263,7 @@ class Trial:
         best: Ints = np.lexsort([-each for each in by_score])[:count]
         quotas = np.ones(len(best), dtype=np.int64)
         if packs(profile.spec.scoring_strategy):
-            free = self.cluster.nodes.resource
-            fitting = [
-                free(name).free[rows[best]] // min(amount, LIMIT) for name, amount in shape.requests.items()
-            ]
-            slots = np.minimum(np.minimum.reduce(fitting), shape.most_on_a_node)
+            slots = np.minimum(how_many_fit(self.cluster, shape.requests, rows[best]), shape.most_on_a_node)
             quotas = np.diff(np.minimum(np.cumsum(np.maximum(slots, 1)), count), prepend=0)
         while len(best := best[quotas > 0]):
             quotas = quotas[quotas > 0] - 1

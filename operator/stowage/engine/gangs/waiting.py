@@ -1,16 +1,25 @@
 """What is remembered of a gang while it has members without a node."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from stowage.engine.gangs.binding import GangBinding
 from stowage.engine.gangs.request import WaitingReason
 from stowage.engine.gangs.shortfall import Shortfall
 from stowage.engine.queue import FIRST_BACKOFF, MAX_BACKOFF, MAX_WAIT
 
-_SETTLE = 2.0
+_ARRIVAL_GAP = 2.0
 """Seconds after a member's arrival in which more are expected, and an incomplete gang is not reported."""
 _SECONDS_A_MEMBER = 0.05
+"""Between two messages of a gang."""
+
+
+class Rank(NamedTuple):
+    """A gang's place in the line for a reservation. Less goes first."""
+
+    can_wait: bool
+    minus_priority: int
+    joined: float
 
 
 @dataclass(slots=True)
@@ -22,31 +31,33 @@ class WaitingGang:
     reason: WaitingReason | Literal[""] = ""
     """Why it waits, for the metrics. Empty until it has been reported, and again once it is being bound."""
 
-    is_dissolved: bool = False
-    """It has its size, and its other members are judged alone."""
+    has_its_size: bool = False
+    """Enough members are placed, and the others are judged alone."""
     searching: bool = False
     look_again: bool = False
     """Something changed while it was being searched for."""
     not_before: float = 0.0
+    """It is not searched for again until then, after a long search or an error."""
     binding: GangBinding | None = None
     failures: int = 0
     """How often a member could not be prepared or bound."""
-    keep_until: float | None = None
+    keep_failed_until: float | None = None
     """Until when the room of members whose binding failed is kept from every other pod."""
 
     shortfall: Shortfall | None = None
     describe_again: float = 0.0
     """Until then `shortfall` stands, even if a few more members would fit by now."""
 
-    rank: tuple[bool, int, float] | None = None
-    """Its place in the line for a reservation, where less goes first. `None` if it is not in that line."""
+    rank: Rank | None = None
+    """`None` if it is not in the line for a reservation."""
     may_reserve_from: float = 0.0
     reserve_again: float = 0.0
     """Until then the last search for a reservation stands, whether or not it found one."""
 
     @property
-    def settled(self) -> float:
-        return self.last_arrival + _SETTLE
+    def arrivals_end(self) -> float:
+        """Until then more members are expected."""
+        return self.last_arrival + _ARRIVAL_GAP
 
     def describe_soon(self, members: int) -> None:
         """The nodes or the gang itself have changed, which users expect its message to follow."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stowage.engine.effects import Choice
 from stowage.engine.engine import Engine
 from stowage.engine.gangs.preemption import GangEvictions
-from stowage.engine.gangs.request import NotReady
+from stowage.engine.gangs.request import NotReady, reason_on_pods
 from stowage.engine.preemption.evaluator import remark
 from stowage.model.gangs import GangId
 from stowage.model.meta import BadObject
@@ -99,7 +99,7 @@ class GangExplainer:
         try:
             request, decision = engine.gangs.consider(gang)
         except NotReady as not_ready:
-            found.reason = "SchedulerError" if not_ready.reason == "SchedulerError" else "Unschedulable"
+            found.reason = reason_on_pods(not_ready.reason)
             found.message = not_ready.message
             return found
         found.running = len(request.running)

@@ -1,4 +1,4 @@
-"""Keeps room for a gang that has waited too long, so that small pods cannot take each GPU as it comes free.
+"""Chooses the nodes on which room is reserved for a gang.
 
 The gang is promised the nodes on which it has the fewest jobs to wait for. It waits only for pods that will
 end by themselves, and nobody is evicted. A promise keeps just the members' own requests from pods of equal or
@@ -8,6 +8,7 @@ lower priority, so the rest of those nodes, and every other node, goes on workin
 import numpy as np
 
 from stowage.engine.gangs.clearing import Clearing, Cost, cheapest_clearing
+from stowage.engine.gangs.request import Places
 from stowage.engine.gangs.room import Room, Shape
 from stowage.engine.gangs.trial import Searching, Trial
 from stowage.model.pod import Pod
@@ -25,9 +26,7 @@ class ReservationFinder:
         self._trial, self._cluster = trial, trial.cluster
         self._ending = trial.cluster.ending
 
-    def find(
-        self, room_now: Room, promised: list[tuple[Pod, str]]
-    ) -> Searching[list[tuple[Pod, str]] | None]:
+    def find(self, room_now: Room, promised: Places) -> Searching[Places | None]:
         """The members' nodes, or `None` if the gang would not fit even after every job had ended.
 
         The nodes that are `promised` already are given up only for ones with strictly less to wait for. No
@@ -95,7 +94,7 @@ class ReservationFinder:
             gang = self._cluster.gangs.of(job)
             trial.remove([pod for pod in gang.placed.values() if will_end(pod)] if gang else [job])
 
-    def _still_good(self, promised: list[tuple[Pod, str]]) -> Searching[Clearing | None]:
+    def _still_good(self, promised: Places) -> Searching[Clearing | None]:
         trial, nodes, found = self._trial, self._cluster.nodes, None
         for member, node in promised:
             if not (nodes.get(node) and (yield from self._wait_on(member, nodes.rows[node]))):

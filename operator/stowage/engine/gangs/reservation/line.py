@@ -6,9 +6,9 @@ more GPUs idle. The line goes by priority and then by age, after any gang that h
 
 from collections.abc import Mapping
 
-from stowage.engine.gangs.kept_room import KeptRoom, Places
-from stowage.engine.gangs.request import Request
-from stowage.engine.gangs.waiting import WaitingGang
+from stowage.engine.gangs.kept_room import KeptRoom
+from stowage.engine.gangs.request import Places, Request
+from stowage.engine.gangs.waiting import Rank, WaitingGang
 from stowage.model.gangs import GangId
 from stowage.plugins.settings import reserve_after
 from stowage.state.gangs import Gang
@@ -17,7 +17,7 @@ _RECONSIDER = 240.0
 """Seconds between searches for a better reservation, or for any at all, unless a node changes."""
 
 
-class Line:
+class ReservationLine:
     def __init__(
         self, gangs: Mapping[GangId, Gang], waiting: Mapping[GangId, WaitingGang], kept: KeptRoom
     ) -> None:
@@ -32,9 +32,12 @@ class Line:
         if request.is_surplus:
             self.leave(request.id)
             return
-        joined = gang.rank[2] if gang.rank else now
-        gang.rank = not request.anchors, -request.priority, joined
-        gang.may_reserve_from = joined + (0 if request.anchors else reserve_after(request.profile.spec))
+        joined = gang.rank.joined if gang.rank else now
+        # A gang that has started holds GPUs that it cannot use, so it need not wait. But a member whose
+        # binding failed may be refused for ever, and would then have room reserved again and again.
+        is_urgent = request.has_started and gang.keep_failed_until is None
+        gang.rank = Rank(not is_urgent, -request.priority, joined)
+        gang.may_reserve_from = joined + (0 if is_urgent else reserve_after(request.profile.spec))
 
     def leave(self, gang_id: GangId) -> None:
         """The gang gives up its place in the line, and any room that is kept for it."""
@@ -65,6 +68,7 @@ class Line:
         return min(ranks, key=ranks.__getitem__, default=None)
 
     def searched(self, request: Request, places: Places | None, now: float) -> None:
+        """Keep the places that a search has found, if there are any and it is still the gang's turn."""
         gang = self.waiting[request.id]
         gang.reserve_again = now + _RECONSIDER
         if places is None:

@@ -11,7 +11,8 @@ from contextlib import suppress
 import numpy as np
 
 from stowage.engine.cycle import feasible
-from stowage.engine.gangs.line import Line
+from stowage.engine.gangs.alike import has_rules_about_pods
+from stowage.engine.gangs.reservation.line import ReservationLine
 from stowage.engine.tasks import Tasks
 from stowage.model.pod import Pod
 from stowage.plugins.base import Rejected, Unevaluable
@@ -24,8 +25,10 @@ _MOST_PASSES = 64
 """Through the filters, for one batch of changes."""
 
 
-class Advancing:
-    def __init__(self, cluster: Cluster, profiles: Mapping[str, Profile], line: Line, tasks: Tasks) -> None:
+class Shifting:
+    def __init__(
+        self, cluster: Cluster, profiles: Mapping[str, Profile], line: ReservationLine, tasks: Tasks
+    ) -> None:
         self._cluster, self._profiles, self._line, self._tasks = cluster, profiles, line, tasks
         self._kept = line.kept
         self._roomier: set[int] = set()
@@ -40,10 +43,10 @@ class Advancing:
     def _changed(self, change: Changed) -> None:
         if change.roomier is not None and self._line.holder is not None:
             if not self._roomier:
-                self._tasks.call_later(0, self._advance)  # Before any waiting pod is offered the room.
+                self._tasks.call_later(0, self._shift)  # Before any waiting pod is offered the room.
             self._roomier.add(change.roomier)
 
-    def _advance(self) -> None:
+    def _shift(self) -> None:
         cluster, holder = self._cluster, self._line.holder
         among = np.zeros_like(cluster.nodes.present)
         among[list(self._roomier)] = True
@@ -52,8 +55,8 @@ class Advancing:
             return
         places = self._kept.by_gang.get(holder, [])
         promises = [each for member, _ in places if (each := cluster.gang_room.by_pod.get(member.key))]
-        if len(promises) < len(places) or not all(_is_movable(each.pod) for each in promises):
-            return
+        if len(promises) < len(places) or any(has_rules_about_pods(each.pod) for each in promises):
+            return  # Only a whole new search can place such members.
         refused, passes, moved = set[int](), 0, {}
         for promise in sorted(promises, key=lambda each: -self._shortage(each.row)):
             member = promise.pod
@@ -92,8 +95,3 @@ class Advancing:
             with suppress(Rejected, Unevaluable):
                 return feasible(cluster, profile, member, among)
         return np.zeros_like(among)
-
-
-def _is_movable(member: Pod) -> bool:
-    """Members with rules about each other are moved only by a whole new search."""
-    return not (member.rules.affinity or member.rules.anti_affinity or member.rules.spreading)
