@@ -45,5 +45,5 @@ def is_gone(reply: Reply) -> bool:
 
 
 def lacks_right(reply: Reply) -> bool:
-    """We may not delete pods in that namespace at all. Admission, which guards single pods, says 403 too."""
-    return reply.status == 403 and 'cannot delete resource "pods"' in reply.message
+    """We may not delete pods in that namespace at all. The API server says which right only in words."""
+    return reply.forbidden and 'cannot delete resource "pods"' in reply.message
