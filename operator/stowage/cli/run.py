@@ -2,11 +2,12 @@
 
 import gc
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
+
+from stowage.controller.imports import hiding
 
 _YOUNG_OBJECTS = 20_000
 """Allocations between collections. At Python's default, a burst would be scanned again and again."""
@@ -25,16 +26,13 @@ def _quick_imports() -> Iterator[None]:
     environment = dict(os.environ)
     # aiohttp parses every public certificate authority, twice. Our requests bring their own TLS settings.
     os.environ["SSL_CERT_FILE"] = os.devnull
-    # structlog loads rich if it can, for coloured output. With None here, it cannot.
-    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     gc.disable()
     try:
-        yield
+        with hiding("rich"):  # structlog loads it if it can, for coloured output.
+            yield
     finally:
         gc.freeze()
         gc.enable()
-        if sys.modules["rich"] is None:
-            del sys.modules["rich"]
         os.environ.clear()
         os.environ.update(environment)
 

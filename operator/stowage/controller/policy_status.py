@@ -15,6 +15,7 @@ import structlog
 
 from stowage.controller.caches import Caches
 from stowage.controller.consolidation_status import ConsolidationStatuses
+from stowage.controller.imports import hiding
 from stowage.kube.client import Client, timestamp
 from stowage.kube.gate import Gate
 from stowage.model.policy import doubts
@@ -49,6 +50,11 @@ def status_of(policy: Policy, old: Mapping[str, Any], now: str) -> dict[str, Any
     return {"observedGeneration": policy.generation, "conditions": [ready, *others], **weights}
 
 
+def _import_kopf() -> None:
+    with hiding("kubernetes"):  # Kopf loads it if it can, for its types, which takes longer than Kopf itself.
+        importlib.import_module("kopf")
+
+
 class PolicyStatuses:
     def __init__(self, caches: Caches, client: Client, gate: Gate) -> None:
         self._caches, self._stored = caches, caches.engine.policies.stored
@@ -63,7 +69,7 @@ class PolicyStatuses:
         # Importing Kopf takes as long as some hundreds of bindings, so the pods that are waiting go first.
         with suppress(TimeoutError):
             await asyncio.wait_for(bindings_done.wait(), _GIVE_WAY)
-        await asyncio.to_thread(importlib.import_module, "kopf")
+        await asyncio.to_thread(_import_kopf)
         from stowage.controller.kopf_thread import watching_policies
 
         while True:
