@@ -4,9 +4,12 @@ from random import Random
 
 import pytest
 
+from e2e.differential import dra
+from stowage.engine import waiting
 from stowage.engine.effects import Decided, Unplaced
 from testbed import node, pod
 from tests.core.rig import Rig
+from tests.devices.device_rig import DeviceRig
 from tests.preemption.stage import Stage
 
 GPU = "nvidia.com/gpu"
@@ -118,3 +121,63 @@ def test_no_pod_is_left_waiting_that_a_new_leader_would_place_or_nominate(seed):
             stage.finish()
         rebuilt = Stage(*stage.objects.values())
         assert (rebuilt.run(), rebuilt.evicted) == ({}, [])
+
+
+def device_user(name, *requests, **spec):
+    return dra.claim(name, *requests), dra.user(name, **spec)
+
+
+def release(rig, name):
+    rig.drop("Pod", f"default/{name}")
+    rig.drop("ResourceClaim", f"default/{name}")
+
+
+def test_a_freed_device_has_only_the_first_pod_that_can_use_it_judged():
+    rig = DeviceRig(dra.resource_slice("a", 2), *device_user("r0"), *device_user("r1"))
+    rig.run()
+    rig.put(*device_user("large", dra.option(2), priority=1, preemptionPolicy="Never"))
+    rig.put(*(each for i in range(30) for each in device_user(f"w{i}")))
+    assert judged(rig, lambda: release(rig, "r0")) == ["w0"]
+    assert judged(rig, lambda: rig.put(node("cpu"))) == []
+    assert judged(rig, lambda: rig.put(dra.resource_slice("cpu", 3))) == ["large", "w1"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_pod_with_claims_is_left_waiting_that_a_new_leader_would_place(seed):
+    rng, rig = Random(seed), DeviceRig()
+    for step in range(40):
+        for number in range(rng.randint(1, 2)):
+            name, roll, host = f"p{step}-{number}", rng.random(), rng.choice("mno")
+            claims = [key for kind, key in rig.objects if kind == "ResourceClaim"]
+            pods = [key for kind, key in rig.objects if kind == "Pod"]
+            spec = rng.choice([{}, {"nodeSelector": {"pool": rng.choice("ab")}}]) | {"cpu": rng.randint(1, 3)}
+            if roll < 0.1:
+                rig.put(node(host, rng.randint(2, 8), labels={"pool": rng.choice("ab")}))
+            elif roll < 0.2:
+                where = rng.choice([{}, {}, {"allNodes": True}])
+                rig.put(dra.resource_slice(host, rng.randint(0, 4), generation=step, **where))
+            elif roll < 0.5:
+                rig.put(*device_user(name, dra.option(rng.randint(1, 2)), **spec))
+            elif roll < 0.6 and claims:
+                rig.put(dra.user(name, rng.choice(claims).removeprefix("default/"), **spec))
+            elif roll < 0.7:
+                rig.put(pod(name, **spec))
+            elif roll < 0.85 and pods:
+                rig.drop("Pod", rng.choice(pods))
+            elif claims:
+                rig.drop("ResourceClaim", rng.choice(claims))
+        rig.run(1)
+        rig.run(1)
+        rebuilt = DeviceRig()
+        rebuilt.put(*rig.objects.values())
+        assert rebuilt.run() == {}
+
+
+def test_a_change_on_one_node_asks_no_preemptor_that_waits_for_another(monkeypatch):
+    stage = Stage(*(each for name in "abcdef" for each in full(name)), node("cpu"))
+    stage.put(*(gpu_pod(f"urgent{i}", 2, priority=5) for i in range(6)))
+    stage.run()
+    asked = []
+    monkeypatch.setattr(waiting, "_cannot_help", lambda changes, triggers: asked.append(triggers))
+    assert judged(stage, lambda: stage.put(pod("plain", nodeName="cpu"))) == []
+    assert (len(stage.engine.cluster.nominations.by_pod), asked) == (6, [])

@@ -10,8 +10,9 @@ import numpy as np
 from stowage.engine.cycle import NO_NODES, Verdict
 from stowage.engine.vacancy import Vacancy
 from stowage.plugins.base import Reason, Refusal, Trigger
+from stowage.plugins.devices.dynamic_resources import CANNOT_ALLOCATE
 from stowage.state.arrays import Mask
-from stowage.state.changes import Change
+from stowage.state.changes import Change, interest
 from stowage.state.cluster import Cluster
 
 _OF_ONE_NODE = Change.NODE | Change.ROOM
@@ -86,14 +87,24 @@ class Diagnosis:
 
     def cures(self) -> list[Trigger]:
         """The changes that may cure the reasons that are blamed, other than a node's labels and taints."""
-        found: list[Trigger] = [(_OF_ONE_NODE, self._vacancy(needs_room=True))] if self._lacks_room() else []
+        found: list[Trigger] = []
+        vacancy = self._vacancy(needs_room=True) if self._lacks_room() else None
+        if vacancy and vacancy.claims:
+            own_claims = interest((("resource claim", key) for key in vacancy.pod.claim_keys()), 0)
+            found += [(_OF_ONE_NODE | Change.DEVICES, vacancy), (Change.DEVICES, own_claims)]
+        elif vacancy:
+            found.append((_OF_ONE_NODE, vacancy))
         for _, (reason, _, hint, _) in self.blame:
+            if reason is CANNOT_ALLOCATE and vacancy and vacancy.claims:
+                continue
             if wakes := reason.wakes & ~_OF_ONE_NODE if reason.local else reason.wakes:
                 found.append((wakes, hint))
         return list(dict.fromkeys(found))
 
     def _lacks_room(self) -> bool:
-        return any(refusal.reason.local and refusal.reason.wakes & Change.ROOM for _, refusal in self.blame)
+        """Free devices count as room."""
+        reasons = (refusal.reason for _, refusal in self.blame)
+        return any(each is CANNOT_ALLOCATE or (each.local and each.wakes & Change.ROOM) for each in reasons)
 
     def _vacancy(self, *, needs_room: bool) -> Vacancy:
         return Vacancy.of(self._cluster, self._verdict.profile, self._verdict.pod, needs_room=needs_room)

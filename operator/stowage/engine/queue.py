@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter
-from enum import Enum
+from enum import StrEnum
 from itertools import count
 from typing import Generic, TypeVar
 
@@ -23,7 +23,7 @@ _MAX_SET_ASIDE = 32
 """How many pods that wait for room one `pop` may send to back off."""
 
 
-class Stage(Enum):
+class Stage(StrEnum):
     ACTIVE = "active"
     BACKOFF = "backoff"
     WAITING = "unschedulable"

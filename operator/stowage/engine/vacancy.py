@@ -1,4 +1,4 @@
-"""The queueing hint for the commonest reasons: a node's labels, its taints, and the room on it.
+"""The queueing hint for the commonest reasons: a node's labels, its taints, its room and its free devices.
 
 A node that was refused for one of these can come to suit the pod only by a change of its own. So the hint
 looks at the changed nodes alone, and agrees only if one of them passes all of those checks together. A pod
@@ -10,16 +10,32 @@ from typing import cast
 
 import numpy as np
 
+from stowage.engine.cycle import lifting_earmarks
+from stowage.model.devices.claim_spec import ClaimSpec
 from stowage.model.pod import Pod
 from stowage.plugins.node_resources_fit import Requested
 from stowage.plugins.profile import Profile
 from stowage.plugins.view import View
 from stowage.state.arrays import LIMIT, Ints, Mask
-from stowage.state.changes import Changes
+from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
+from stowage.state.devices.tracker import FREED
 
 _MAX_REQUESTS = 8
 """Any further resources of a pod are left to its next attempt."""
+_FREED = frozenset([FREED])
+
+
+def frees_devices(changes: Changes) -> bool:
+    return bool(changes.kinds & Change.DEVICES) and changes.may_concern(_FREED)
+
+
+def _unallocated_claims(cluster: Cluster, pod: Pod) -> tuple[ClaimSpec, ...]:
+    """Empty if the pod needs devices for extended resources too, since those differ from node to node."""
+    if not pod.claims or pod.extended_claim or cluster.devices.backed_resources(pod):
+        return ()
+    claims = map(cluster.devices.tracker.claims.get, pod.claim_keys())
+    return tuple(claim.spec for claim in claims if claim and not claim.allocation)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +48,8 @@ class Vacancy:
     profile: Profile
     requests: tuple[tuple[str, int], ...]
     """Empty if no node was refused for want of room. The pod then wakes for any node that it may use."""
+    claims: tuple[ClaimSpec, ...]
+    """What the node's free devices must meet. Empty for a pod with a promise, which has its own earmarked."""
     priority: int
     evicts: bool
     """Whether the room of pods with a lower priority counts as free."""
@@ -41,18 +59,20 @@ class Vacancy:
     @classmethod
     def of(cls, cluster: Cluster, profile: Profile, pod: Pod, *, needs_room: bool) -> "Vacancy":
         rules, settings = pod.rules, profile.spec.preemption
-        node_rules = profile, rules.node_selector, rules.required_nodes, rules.tolerations
         requests = profile.fit.requests(pod)[:_MAX_REQUESTS] if needs_room else ()
         nomination = cluster.nominations.by_pod.get(pod.key)
+        promised_to = pod.key if nomination or pod.stays_with_node else ""
+        claims = _unallocated_claims(cluster, pod) if needs_room and not promised_to else ()
         return cls(
             cluster,
             pod,
-            node_rules,
+            (profile, rules.node_selector, rules.required_nodes, rules.tolerations, claims),
             profile,
             tuple((resource, min(amount, LIMIT)) for resource, amount in requests),
+            claims,
             pod.priority,
             pod.may_preempt and not nomination and not (settings and not settings.enabled),
-            pod.key if nomination or pod.stays_with_node else "",
+            promised_to,
         )
 
     def __call__(self, changes: Changes) -> bool:
@@ -63,19 +83,33 @@ class Vacancy:
         own = self.promised_to if promise and promise.row in changes.roomier else ""
         key = self.node_rules, self.requests, self.priority, self.evicts, own
         if key not in changes.memo:
-            rows = self.admitted(np.fromiter(changes.roomier, np.int64))
+            is_anywhere = self.claims and frees_devices(changes)
+            changed = range(len(self.cluster.nodes)) if is_anywhere else changes.roomier
+            rows = self.admitted(np.fromiter(changed, np.int64))
             changes.memo[key] = bool(self.holds_pod(self.room(rows), len(rows)).any())
         return cast(bool, changes.memo[key])
 
     def admitted(self, rows: Ints) -> Ints:
-        """Those of the rows that have a node whose labels and taints let the pod on."""
+        """Those of the rows that have a node whose labels and taints let the pod on, and its devices."""
         present = self.cluster.nodes.present
         view, rows = View(self.cluster, self.pod, present, keeps_promises=False), rows[present.take(rows)]
         for plugin in self.profile.node_filters:
             for refusal in plugin.filter(self.pod, view):
                 rows = rows[~refusal.rows.take(rows)]
-        self.cluster.work.count(20)
-        return rows
+        self.cluster.work.count(20 + len(rows) / 100)
+        return rows[self._with_devices(rows).take(rows)] if self.claims and len(rows) else rows
+
+    def _with_devices(self, rows: Ints) -> Mask:
+        devices = self.cluster.devices
+        among, found = np.zeros((2, len(self.cluster.nodes)), dtype=np.bool_)
+        among[rows] = True
+        options = (option for claim in self.claims for request in claim.requests for option in request)
+        if all(option.device_class in devices.classes for option in options):
+            with lifting_earmarks(self.cluster, self.profile, self.pod):
+                for result, part in devices.allocator(self.claims).results(among):
+                    found |= part & result.found
+        self.cluster.work.count(50)
+        return found
 
     def room(self, rows: Ints) -> list[Ints]:
         """For each request, the most that the rows can give to a pod of this priority or a lower one."""

@@ -1,11 +1,14 @@
 """The refused pods, and which of them a batch of changes may help.
 
 These are kube-scheduler's unschedulable pods and queueing hints (KEP-4247). Pods with equal triggers form a
-group, whose hints are asked once for all of them.
+group, whose hints are asked once for all of them. A group is asked only about a batch that has one of its
+kinds of change or, where a hint names its subjects, one of those.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from stowage.engine.effort import SHORT_TURN
@@ -14,12 +17,12 @@ from stowage.engine.vacancy import Vacancy
 from stowage.engine.waiting_for_room import WaitingForRoom
 from stowage.model.pod import Pod
 from stowage.plugins.base import Trigger
-from stowage.state.changes import Change, Changes
+from stowage.state.changes import Changes, Interest, Subject, on_row
 from stowage.state.work import TurnOver, Work
 
 Item = TypeVar("Item")
+Key = TypeVar("Key")
 _Triggers = tuple[Trigger, ...]
-_ROOM_CHANGES = Change.NODE | Change.ROOM
 _HINT_COST = 3
 """Microseconds, for a hint that counts no work of its own."""
 _PAUSE_A_GROUP = 4e-5
@@ -29,47 +32,65 @@ _FREE_SEARCH = 1000
 were asked, and with the microseconds beyond the first thousand that went on ruling pods out."""
 
 
+class _Group(Generic[Item]):
+    __slots__ = ("any_of", "kinds", "order", "pods", "subjects", "triggers")
+
+    def __init__(self, triggers: _Triggers, order: int) -> None:
+        self.triggers, self.order = triggers, order
+        self.pods: dict[Item, Pod] = {}
+        self.kinds = 0
+        """All the kinds of change that may wake its pods."""
+        self.any_of = 0
+        """Those that may do so whatever their subject."""
+        self.subjects: set[Subject] = set()
+        for kinds, hint in triggers:
+            self.kinds |= kinds
+            if isinstance(hint, Interest):
+                self.any_of |= hint.other_kinds
+                self.subjects |= hint.subjects
+            else:
+                self.any_of |= kinds
+
+
 class Waiting(Generic[Item]):
     def __init__(self, faults: FaultBoundary, work: Work) -> None:
         self._faults, self._work = faults, work
-        self._groups: dict[int, dict[_Triggers, dict[Item, Pod]]] = {}
-        """By the kinds of change that may wake them, and then by their triggers."""
-        self._group_of: dict[Item, tuple[int, _Triggers]] = {}
-        self._unasked: list[tuple[int, _Triggers]] = []
+        self._groups: dict[_Triggers, _Group[Item]] = {}
+        self._group_of: dict[Item, _Group[Item]] = {}
+        self._kinds: Counter[int] = Counter()
+        self._by_kinds: dict[int, set[_Group[Item]]] = {}
+        self._by_subject: dict[Subject, set[_Group[Item]]] = {}
+        self._unasked: list[_Group[Item]] = []
         """The groups that have yet to be asked about `_batch`."""
         self._batch = Changes()
         self.for_room: WaitingForRoom[Item] = WaitingForRoom()
         self._searched = 0.0
 
     def add(self, item: Item, pod: Pod, triggers: list[Trigger], order: int) -> None:
-        others, kinds, is_listed = [], 0, False
-        for trigger in dict.fromkeys(triggers):
-            hint = trigger[1]
-            # The columns take all promised room as taken, which is wrong for a pod with a promise of its own.
-            if not is_listed and isinstance(hint, Vacancy) and hint.requests and not hint.promised_to:
+        others: list[Trigger] = []
+        is_listed = False
+        for kinds, hint in dict.fromkeys(triggers):
+            if not is_listed and isinstance(hint, Vacancy) and hint.requests and not pod.stays_with_node:
                 self.for_room.add(item, hint, order)
                 is_listed = True
-            else:
-                others.append(trigger)
-                kinds |= trigger[0]
-        if kinds:
-            key = tuple(others)
-            self._group_of[item] = kinds, key
-            self._groups.setdefault(kinds, {}).setdefault(key, {})[item] = pod
+                # The columns take all promised room as taken, which is wrong on the row of the pod's own.
+                if nomination := hint.cluster.nominations.by_pod.get(pod.key):
+                    others.append((kinds, on_row(nomination.row, hint)))
+            elif kinds:
+                others.append((kinds, hint))
+        if key := tuple(others):
+            group = self._group_of[item] = self._groups.get(key) or self._add_group(key, order)
+            group.pods[item] = pod
 
     def discard(self, item: Item) -> None:
         self.for_room.discard(item)
-        if item in self._group_of:
-            kinds, key = self._group_of.pop(item)
-            groups = self._groups[kinds]
-            del groups[key][item]
-            if not groups[key]:
-                del groups[key]
-            if not groups:
-                del self._groups[kinds]
+        if group := self._group_of.pop(item, None):
+            del group.pods[item]
+            if not group.pods:
+                self._remove_group(group)
 
     def concerned_by(self, kinds: int) -> bool:
-        return bool(self.for_room and kinds & _ROOM_CHANGES) or any(each & kinds for each in self._groups)
+        return self.for_room.concerned_by(kinds) or any(each & kinds for each in self._kinds)
 
     @property
     def is_asking(self) -> bool:
@@ -79,10 +100,10 @@ class Waiting(Generic[Item]):
     def take_up(self, changes: Changes) -> float:
         """Returns how many seconds should pass before the next batch."""
         self._batch = changes
-        concerned = (kinds for kinds in self._groups if kinds & changes.kinds)
-        self._unasked = [(kinds, key) for kinds in concerned for key in self._groups[kinds]][::-1]
-        if changes.kinds & _ROOM_CHANGES:
-            self.for_room.open(changes.roomier)
+        if self._groups:
+            self._unasked = sorted(self._concerned(changes), key=attrgetter("order"), reverse=True)
+        if self.for_room.concerned_by(changes.kinds):
+            self.for_room.open(changes)
         searched, self._searched = max(self._searched - _FREE_SEARCH, 0), 0
         return _PAUSE_A_GROUP * len(self._unasked) + _PAUSE_A_MICROSECOND * searched
 
@@ -90,11 +111,11 @@ class Waiting(Generic[Item]):
         """The pods whose hints agree with the batch, for as many groups as a short turn allows."""
         ends = self._work.spent + SHORT_TURN
         while self._unasked and self._work.spent < ends:
-            kinds, key = self._unasked.pop()
-            if group := self._groups.get(kinds, {}).get(key):
-                self._work.count(_HINT_COST * len(key))
-                if not self._surely(next(iter(group.values())), partial(_cannot_help, self._batch, key)):
-                    yield from list(group)
+            group = self._unasked.pop()
+            if pod := next(iter(group.pods.values()), None):
+                self._work.count(_HINT_COST * len(group.triggers))
+                if not self._surely(pod, partial(_cannot_help, self._batch, group.triggers)):
+                    yield from list(group.pods)
 
     def first_for_room(self) -> Item | None:
         """When a short turn of ruling pods out is over, the next pod is let through to be judged."""
@@ -107,12 +128,43 @@ class Waiting(Generic[Item]):
         self._searched += self._work.spent - began
         return first
 
+    def _concerned(self, changes: Changes) -> set[_Group[Item]]:
+        subjects = changes.subjects()
+        if subjects is None:
+            return set(self._groups.values())
+        return set[_Group[Item]]().union(
+            *(groups for kinds, groups in self._by_kinds.items() if kinds & changes.kinds),
+            *(self._by_subject[subject] for subject in subjects if subject in self._by_subject),
+        )
+
+    def _add_group(self, triggers: _Triggers, order: int) -> _Group[Item]:
+        group: _Group[Item] = _Group(triggers, order)
+        self._groups[triggers] = group
+        self._kinds[group.kinds] += 1
+        self._by_kinds.setdefault(group.any_of, set()).add(group)
+        for subject in group.subjects:
+            self._by_subject.setdefault(subject, set()).add(group)
+        return group
+
+    def _remove_group(self, group: _Group[Item]) -> None:
+        del self._groups[group.triggers]
+        self._kinds -= Counter([group.kinds])
+        _unlist(self._by_kinds, group.any_of, group)
+        for subject in group.subjects:
+            _unlist(self._by_subject, subject, group)
+
     def _surely(self, pod: Pod, test: Callable[[], bool]) -> bool:
         """A hint that fails, or takes too long, wakes its pod."""
         try:
             return self._faults.confine(pod, self._work.within, SHORT_TURN, test) is True
         except TurnOver:
             return False
+
+
+def _unlist(index: dict[Key, set[_Group[Item]]], key: Key, group: _Group[Item]) -> None:
+    index[key].remove(group)
+    if not index[key]:
+        del index[key]
 
 
 def _cannot_help(changes: Changes, triggers: _Triggers) -> bool:

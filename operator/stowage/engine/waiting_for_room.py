@@ -3,15 +3,18 @@
 When a node gains room, no pod is woken. The queue asks instead for the first waiting pod that the changed
 nodes could hold, and judges it. Then it asks again. Once that pod has taken the room, one look at the columns
 rules out all the others.
+
+A freed DRA device counts as room too. It names no node, so a pod with claims is then checked on all nodes.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from stowage.engine.vacancy import Vacancy
+from stowage.engine.vacancy import Vacancy, frees_devices
 from stowage.state.arrays import Ints, Mask
+from stowage.state.changes import Change, Changes
 
 Item = TypeVar("Item")
 _RULED_OUT = np.iinfo(np.int64).max
@@ -27,6 +30,7 @@ class WaitingForRoom(Generic[Item]):
         self._candidates: Ints = np.zeros(0, dtype=np.int64)
         """The ranks of the pods that the changed nodes may yet hold."""
         self._evicts: Mask = np.zeros(0, dtype=np.bool_)
+        self._has_claims: Mask = np.zeros(0, dtype=np.bool_)
         self._node_rules: Ints = np.zeros(0, dtype=np.int64)
         """A number that is equal for pods with equal node rules."""
         self._numbers: dict[object, tuple[int, int]] = {}
@@ -35,9 +39,10 @@ class WaitingForRoom(Generic[Item]):
         self._requests: dict[str, Ints] = {}
         self._changed_rows: Ints | None = None
         """Those that some pod may yet be found for."""
+        self._has_freed_devices = False
 
-    def __len__(self) -> int:
-        return len(self._items)
+    def concerned_by(self, kinds: int) -> bool:
+        return bool(self._items and kinds & (Change.NODE | Change.ROOM | Change.DEVICES))
 
     @property
     def is_open(self) -> bool:
@@ -53,7 +58,7 @@ class WaitingForRoom(Generic[Item]):
         self._numbers[vacancy.node_rules], self._next_number = (number, users + 1), self._next_number + 1
         self._rank[place] = _first_rank(vacancy.priority) + order % 2**31
         self._candidates[place], self._evicts[place] = _RULED_OUT, vacancy.evicts
-        self._node_rules[place] = number
+        self._node_rules[place], self._has_claims[place] = number, bool(vacancy.claims)
         requests = dict(vacancy.requests)
         for resource in requests:
             if resource not in self._requests and len(self._requests) < _MAX_RESOURCES:
@@ -77,6 +82,7 @@ class WaitingForRoom(Generic[Item]):
                 self._rank,
                 self._candidates,
                 self._evicts,
+                self._has_claims,
                 self._node_rules,
                 *self._requests.values(),
             ):
@@ -84,14 +90,18 @@ class WaitingForRoom(Generic[Item]):
         elif not self._items:
             self._requests, self._changed_rows = {}, None
 
-    def open(self, rows: Collection[int]) -> None:
-        """These rows have gained room or changed their labels or taints."""
-        if self._items and rows:
-            changed = np.fromiter(rows, np.int64)
-            self._changed_rows = (
-                changed if self._changed_rows is None else np.union1d(self._changed_rows, changed)
-            )
-            self._candidates[:] = self._rank
+    def open(self, changes: Changes) -> None:
+        """Take up the rows that have gained room or changed their labels or taints, and any freed devices."""
+        has_freed_devices = frees_devices(changes) and bool(self._has_claims[: len(self._items)].any())
+        if not (changes.roomier or has_freed_devices):
+            return
+        changed = np.fromiter(changes.roomier, np.int64)
+        if self._changed_rows is None:
+            self._changed_rows, self._has_freed_devices = changed, has_freed_devices
+        else:
+            self._changed_rows = np.union1d(self._changed_rows, changed)
+            self._has_freed_devices |= has_freed_devices
+        self._candidates[:] = self._rank
 
     def first(self, rules_out: Callable[[Vacancy, Callable[[], bool]], bool]) -> Item | None:
         """The first pod that a changed node may hold. It is found again until it is discarded.
@@ -112,6 +122,8 @@ class WaitingForRoom(Generic[Item]):
         """If no changed node can hold this pod, it and all the pods that are no better off cease to count."""
         assert self._changed_rows is not None
         vacancy, rows, size = self._items[place][1], self._changed_rows, len(self._items)
+        if self._has_freed_devices and vacancy.claims:
+            rows = np.arange(len(vacancy.cluster.nodes))
         admitted = vacancy.admitted(rows)
         room = vacancy.room(admitted)
         if vacancy.holds_pod(room, len(admitted)).any():
@@ -123,6 +135,8 @@ class WaitingForRoom(Generic[Item]):
         if len(admitted):
             alike &= no_more_room & (self._asking_more(vacancy, room) | self._asking_as_much(vacancy))
         hopeless = no_more_room & self._asking_more(vacancy, vacancy.room(rows))
+        if self._has_freed_devices and not vacancy.claims:
+            hopeless &= ~self._has_claims[:size]
         np.putmask(self._candidates[:size], alike | hopeless, _RULED_OUT)
         self._candidates[place] = _RULED_OUT
         vacancy.cluster.work.count(50 + size / 100)
@@ -147,6 +161,7 @@ class WaitingForRoom(Generic[Item]):
         extra = 0, len(self._rank) // 2 + 16
         self._rank, self._candidates = np.pad(self._rank, extra), np.pad(self._candidates, extra)
         self._evicts, self._node_rules = np.pad(self._evicts, extra), np.pad(self._node_rules, extra)
+        self._has_claims = np.pad(self._has_claims, extra)
         self._requests = {resource: np.pad(column, extra) for resource, column in self._requests.items()}
 
 

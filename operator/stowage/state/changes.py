@@ -4,7 +4,7 @@ These are kube-scheduler's cluster events. A refused pod names the kinds of chan
 add a queueing hint, which reads the batch to tell whether this particular change can (KEP-4247).
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from typing import Literal
 
@@ -35,8 +35,11 @@ class Change(IntEnum):
 
 _StorageSubject = Literal["claim", "volume", "class", "capacity", "driver", "mount", "disk", "migration"]
 _DeviceSubject = Literal["resource claim", "device", "counters", "slices", "device rules", "freed devices"]
-Subject = tuple[_StorageSubject | _DeviceSubject, object]
-"""The thing that changed: what sort of thing it is, and its name. For example `("claim", "shop/data")`."""
+Subject = tuple[_StorageSubject | _DeviceSubject | Literal["row"], object]
+"""The thing that changed: what sort of thing it is, and its name. For example `("claim", "shop/data")`.
+
+A row is the subject of every change that has it as `roomier`, and of a pod's arrival there.
+"""
 
 
 class Changed(Value, frozen=True):
@@ -67,6 +70,7 @@ class Changes:
         self.kinds |= change.kinds
         if change.roomier is not None:
             self.roomier.add(change.roomier)
+            self._subjects.add(("row", change.roomier))
         if change.labels and len(self._labels) < _MAX_REMEMBERED:
             self._labels.update(change.labels.items())
         if change.subject and len(self._subjects) < _MAX_REMEMBERED:
@@ -80,20 +84,35 @@ class Changes:
             if each.operator == "In"
         )
 
+    def subjects(self) -> set[Subject] | None:
+        """`None` if there were too many to remember."""
+        return self._subjects if len(self._subjects) < _MAX_REMEMBERED else None
+
     def may_concern(self, subjects: frozenset[Subject]) -> bool:
         """False only if none of the subjects has changed."""
         return len(self._subjects) >= _MAX_REMEMBERED or not self._subjects.isdisjoint(subjects)
 
 
 class Interest(Value, frozen=True):
-    """A hint that agrees when one of the subjects has changed, and on any change of the other kinds."""
+    """A hint that agrees when one of the subjects has changed, and on any change of the other kinds.
+
+    Waiting pods are indexed by these subjects, so a change to anything else costs them nothing.
+    """
 
     subjects: frozenset[Subject]
     other_kinds: int
+    only_if: Callable[[Changes], bool] | None = None
+    """A further hint that must agree too."""
 
     def __call__(self, changes: Changes) -> bool:
-        return bool(changes.kinds & self.other_kinds) or changes.may_concern(self.subjects)
+        is_concerned = bool(changes.kinds & self.other_kinds) or changes.may_concern(self.subjects)
+        return is_concerned and (self.only_if is None or self.only_if(changes))
 
 
 def interest(subjects: Iterable[Subject], other_kinds: int) -> Interest:
     return Interest(frozenset(subjects), other_kinds)
+
+
+def on_row(row: int, hint: Callable[[Changes], bool]) -> Interest:
+    """For a hint that looks at one node alone."""
+    return Interest(frozenset([("row", row)]), 0, hint)

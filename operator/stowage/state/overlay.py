@@ -69,8 +69,8 @@ class _Both:
         first, second = self._first.total(measure), self._second.total(measure)
         if first is None or second is None:
             return second if first is None else first
-        total: Ints = np.clip(first + second, -LIMIT, LIMIT)
-        return total
+        total: Ints = first + second
+        return np.minimum(np.maximum(total, -LIMIT, out=total), LIMIT, out=total)
 
     def pods(self, rows: list[int]) -> Iterator[tuple[int, Pod, int]]:
         yield from self._first.pods(rows)

@@ -48,7 +48,7 @@ class Pods:
         self.placed[pod.key] = self._nodes.slots[row].pods[pod.key] = pod
         self._account(row, pod, 1)
         if not old or _seen_by_others(old) != _seen_by_others(pod):
-            self._feed.changed.publish(Changed(Change.POD_PLACED, labels=pod.labels))
+            self._feed.changed.publish(Changed(Change.POD_PLACED, ("row", row), None, pod.labels))
 
     def drop(self, key: str) -> None:
         if old := self.placed.get(key):

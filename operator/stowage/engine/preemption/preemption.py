@@ -23,7 +23,7 @@ from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
 from stowage.plugins.base import Hint, PostFilterResult
 from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Observation, Permit, Task, Until
-from stowage.state.changes import Change, Changes
+from stowage.state.changes import Change, Changes, on_row
 from stowage.state.cluster import Cluster
 from stowage.state.promised_room import Promise
 
@@ -272,7 +272,7 @@ class Preemption:
                 or any(self._victims.fate(row, slot.pods[key]) is Fate.STAYING for key in leaving)
             )
 
-        return changed
+        return on_row(row, changed)
 
     def _carry_out(
         self, pod: Pod, plan: EvictionPlan, *, evicting: bool, other_nodes: Iterable[str] = ()

@@ -135,7 +135,7 @@ class Victims:
         if was_chosen and still_there and self.fate(row, still_there) is Fate.STAYING:
             # A gang's victims are on many nodes, and a pod nominated to any of them may have counted on this
             # one.
-            self._cluster.feed.changed.publish(Changed(Change.POD_PLACED, labels=pod.labels))
+            self._cluster.feed.changed.publish(Changed(Change.POD_PLACED, ("row", row), None, pod.labels))
         if pod.gang:
             self._cluster.feed.gang_changed.publish(pod.gang.id)
 
