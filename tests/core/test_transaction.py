@@ -88,7 +88,7 @@ def test_after_any_rollback_the_state_equals_a_rebuild(seed):
     stage.run()
     cluster, profile = parts(stage)
     probes = [msgspec.structs.replace(each, key=f"{each.namespace}/probe") for each in extra]
-    before, batch, openings = digest(stage, probes), cluster.feed.batch.kinds, cluster.devices.openings
+    before, batch, times_freed = digest(stage, probes), cluster.feed.batch.kinds, cluster.devices.times_freed
     placements = 0
     with Transaction(cluster) as transaction:
         savepoints = []
@@ -113,7 +113,7 @@ def test_after_any_rollback_the_state_equals_a_rebuild(seed):
                 transaction.resume()
                 assert digest(stage, probes) == then
     assert placements
-    assert (cluster.feed.batch.kinds, cluster.devices.openings) == (batch, openings)
+    assert (cluster.feed.batch.kinds, cluster.devices.times_freed) == (batch, times_freed)
     assert not (cluster.earmarks.stale or cluster.feed.withheld or stage.engine.step(stage.now))
     rebuilt = stage.restarted()
     rebuilt.engine.refresh_promises(0)

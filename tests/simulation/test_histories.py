@@ -72,7 +72,7 @@ PLANTED = {
     "chosen devices are not held": (
         "given twice",
         ClaimTracker,
-        {"hold": always(None), "holds": always(True), "let_go": always(None)},
+        {"assume": always(None), "is_assumed": always(True), "forget": always(None)},
     ),
     "a lost binding is awaited for ever": (STUCK, placements, {"_LONGEST_WAIT": 1e9}),
     "a pod's new version is ignored": (STUCK, Placements, {"changed": always(None)}),

@@ -11,6 +11,9 @@ from stowage.model.node import Node
 from stowage.model.pod import Pod
 from stowage.model.writes import Reply, Write
 
+WATCH_TIMEOUT = 30.0
+"""Seconds that a task waits for the watch to show one of its writes."""
+
 
 class Sleep(NamedTuple):
     seconds: float

@@ -52,6 +52,21 @@ def _by_domain(driver: str, named: Iterable[tuple[str, object]]) -> dict[str, di
     return domains
 
 
+def _input(device: Device) -> dict[str, object]:
+    """The value of the variable `device`."""
+    driver = device.driver
+    attributes = _by_domain(driver, ((name, _value(each)) for name, each in device.attributes.items()))
+    capacity = _by_domain(
+        driver, ((name, values.of_nanos(each.value)) for name, each in device.capacities.items())
+    )
+    return {
+        "driver": driver,
+        "allowMultipleAllocations": device.shareable,
+        "attributes": attributes,
+        "capacity": capacity,
+    }
+
+
 def attribute_columns(devices: Sequence[Device], reads: Reads | None) -> Hashable:
     """Equal for two lists of devices if selectors that read only this see the same attributes in both."""
     if reads is None:
@@ -74,7 +89,6 @@ class _Expression:
             raise ValueError(f"it is longer than {MAX_LENGTH} characters")
         tokens = syntax.tokens_of(text)
         self._program = Program(tokens)
-        self._domains = syntax.strings_in(tokens)
         self.reads = syntax.reads_of(tokens)
         self._verdicts: dict[Hashable, Verdict] = {}
 
@@ -85,29 +99,13 @@ class _Expression:
             if len(self._verdicts) >= _MAX_VERDICTS:
                 self._verdicts.clear()
             try:
-                verdict = self._program.holds_for(self._input(device))
+                verdict = self._program.holds_for(_input(device))
             except ValueError as error:
                 verdict = Failure(f"CEL runtime error: {_brief(error)}")
             self._verdicts[key] = verdict
             if spent:
                 spent(_INPUT_MICROSECONDS + _MICROSECONDS_A_COST * self._program.last_cost)
         return verdict
-
-    def _input(self, device: Device) -> dict[str, object]:
-        driver = device.driver
-        attributes = _by_domain(driver, ((name, _value(each)) for name, each in device.attributes.items()))
-        capacity = _by_domain(
-            driver, ((name, values.of_nanos(each.value)) for name, each in device.capacities.items())
-        )
-        empty: dict[str, dict[str, object]] = {domain: {} for domain in (*self._domains, driver)}
-        return {
-            "driver": driver,
-            "allowMultipleAllocations": device.shareable,
-            "attributes": attributes,
-            "attributesOrEmpty": empty | attributes,
-            "capacity": capacity,
-            "capacityOrEmpty": empty | capacity,
-        }
 
 
 @lru_cache(4096)

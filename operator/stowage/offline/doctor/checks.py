@@ -18,8 +18,8 @@ from stowage.offline.doctor.objects import NODES, POLICIES, Item
 NAMESPACE, NAME = "stowage-system", "stowage"
 INSTALLED = "installed"
 """The check that stands in for those of an installation where there is none."""
-OLDEST, NEWEST = 33, 34
-"""Minor versions of Kubernetes 1."""
+OLDEST, NEWEST = 33, 37
+"""The minor versions of Kubernetes 1 whose rules Stowage follows. See docs/guarantees.md."""
 
 Finding = tuple[Literal["ok", "warn", "fail"], str]
 
@@ -51,7 +51,7 @@ RIGHTS = (
     *(Right.to(verb, kind) for kind in KINDS for verb in ("list", "watch")),
     *_rights("get patch", "persistentvolumeclaims", "persistentvolumes"),
     *_rights("get update create delete", _CLAIMS),
-    *_rights("patch", _CLAIMS, f"{_CLAIMS}/status"),
+    *_rights("patch", _CLAIMS, f"{_CLAIMS}/status", f"{_CLAIMS}/binding"),
     *_OPTIONAL,
 )
 
@@ -105,7 +105,7 @@ def _server(version: str) -> Finding:
     if release < (1, OLDEST):
         return "fail", f"Kubernetes {version} is older than 1.{OLDEST}, the oldest that Stowage supports"
     if release > (1, NEWEST):
-        return "warn", f"Kubernetes {version} is newer than 1.{NEWEST}, whose rules Stowage follows"
+        return "warn", f"Kubernetes {version} is newer than 1.{NEWEST}, and may have rules that Stowage lacks"
     return "ok", f"Kubernetes {version}"
 
 

@@ -15,13 +15,15 @@ from stowage.state.devices.search import MAX_REQUESTS
 WAKES = Change.DEVICES | Change.NODE
 
 
-class Used(NamedTuple):
+class PodClaim(NamedTuple):
+    """One of a pod's claims, with the containers that name it."""
+
     claim: ResourceClaim
     containers: tuple[str, ...]
 
 
-class ChangedSinceNow:
-    """A hint: true once a node, the supply of devices or one of the pod's claims has changed."""
+class DevicesChanged:
+    """A queueing hint: true once a node or one of the pod's claims has changed, or devices have come free."""
 
     __slots__ = ("_devices", "_pod", "_then")
 
@@ -33,23 +35,25 @@ class ChangedSinceNow:
         return bool(changes.kinds & Change.NODE) or self._state() != self._then
 
     def _state(self) -> tuple[object, ...]:
-        return self._devices.openings, list(map(self._devices.tracker.claims.get, self._pod.claim_keys()))
+        return self._devices.times_freed, list(map(self._devices.tracker.claims.get, self._pod.claim_keys()))
 
 
 def rejected(devices: Devices, pod: Pod, message: str, *, passing: bool = False) -> Rejected:
-    hint: Hint = ChangedSinceNow(devices, pod)
+    hint: Hint = DevicesChanged(devices, pod)
     return Rejected(Reason(message, Change.DEVICES, hint=hint, passing=passing))
 
 
 def unevaluable(devices: Devices, pod: Pod, message: str) -> Unevaluable:
     error = Unevaluable(message)
-    error.reason = Reason(message, WAKES, hint=ChangedSinceNow(devices, pod))
+    error.reason = Reason(message, WAKES, hint=DevicesChanged(devices, pod))
     return error
 
 
-def claims_of(devices: Devices, pod: Pod) -> list[Used]:
+def claims_of(devices: Devices, pod: Pod) -> list[PodClaim]:
     """Raises `Rejected` or `Unevaluable` unless each claim is allocated or could be."""
-    used = [Used(_find(devices, pod, use), use.containers) for use in (pod.claims.uses if pod.claims else ())]
+    used = [
+        PodClaim(_find(devices, pod, use), use.containers) for use in (pod.claims.uses if pod.claims else ())
+    ]
     extended = [claim_key(pod)] if devices.backed_resources(pod) else []
     for key in [claim.key for claim, _ in used] + extended:
         if devices.tracker.unsettled(key):

@@ -10,7 +10,7 @@ from stowage.model.pod_claims import Take
 from stowage.model.policy import PolicySpec
 from stowage.plugins.base import MAX_SCORE, Filter, PostFilterResult, Reason, Refusal, Rejected
 from stowage.plugins.devices.allocated import preference_of, unavailable_on
-from stowage.plugins.devices.claims import WAKES, ChangedSinceNow, Used, claims_of, rejected, unevaluable
+from stowage.plugins.devices.claims import WAKES, DevicesChanged, PodClaim, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
 from stowage.plugins.devices.extended import ExtendedClaim, by_extended_claim, claim_key, extended_claim_on
 from stowage.plugins.devices.grants import (
@@ -20,6 +20,7 @@ from stowage.plugins.devices.grants import (
     costs_of_grants,
     grants_on,
     takes_of,
+    with_extended,
 )
 from stowage.plugins.devices.node_resources import DeviceCosts
 from stowage.plugins.devices.release import release_blocking
@@ -62,7 +63,8 @@ class DynamicResources(Filter):
         return True
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
-        # A second pass with no node left open must not lose what the first has found.
+        # The filters may run twice, with and without nominated pods. If no node is left for the second pass,
+        # keep what the first has found.
         earlier, self._state = self._state, None
         used = claims_of(self._devices, pod)
         self._check_sharing(pod, used)
@@ -72,8 +74,8 @@ class DynamicResources(Filter):
         state = self._state = _CycleState(pod)
         for extended, rows in by_extended_claim(self._cluster, pod, view.open.copy()):
             if reason := self._extended_problem(state, extended):
-                yield Refusal(reason, rows, ChangedSinceNow(self._devices, pod))
-            elif every := [*used, Used(extended.claim, extended.containers)] if extended else used:
+                yield Refusal(reason, rows, DevicesChanged(self._devices, pod))
+            elif every := with_extended(used, extended):
                 yield from self._filter_rows(state, every, rows, view)
 
     def score(self, pod: Pod, rows: Ints) -> Floats | None:
@@ -124,7 +126,7 @@ class DynamicResources(Filter):
                 return PostFilterResult("deallocation of ResourceClaim completed", (task,))
         return PostFilterResult("still not schedulable")
 
-    def _check_sharing(self, pod: Pod, used: list[Used]) -> None:
+    def _check_sharing(self, pod: Pod, used: list[PodClaim]) -> None:
         for claim, _ in used:
             takes = takes_of(self._devices, claim.allocation) if claim.allocation else ()
             if any(take.mapped for take in takes) and self._devices.tracker.other_consumers(claim, pod.uid):
@@ -132,7 +134,10 @@ class DynamicResources(Filter):
                 raise rejected(self._devices, pod, message)
 
     def _extended_problem(self, state: _CycleState, extended: ExtendedClaim | None) -> Reason | None:
-        """Why the nodes on which extended resources need this claim, or no claim, will not do."""
+        """Why the pod cannot have its extended resources on the nodes where they need `extended`, if so.
+
+        `None` stands for the nodes on which device plugins give them all.
+        """
         if not self._devices.backed_resources(state.pod):
             return None
         earlier = self._devices.tracker.claims.get(claim_key(state.pod))
@@ -151,8 +156,10 @@ class DynamicResources(Filter):
         problem = spec.problem or next(unsupported, "")
         return Reason(f"cannot claim devices for extended resources: {problem}", WAKES) if problem else None
 
-    def _filter_rows(self, state: _CycleState, used: list[Used], rows: Mask, view: View) -> Iterator[Refusal]:
-        pod, hint = state.pod, ChangedSinceNow(self._devices, state.pod)
+    def _filter_rows(
+        self, state: _CycleState, used: list[PodClaim], rows: Mask, view: View
+    ) -> Iterator[Refusal]:
+        pod, hint = state.pod, DevicesChanged(self._devices, state.pod)
         unallocated = [each for each in used if not each.claim.allocation]
         found: list[tuple[SearchResult, Mask]] = []
         for result, part in self._search(unallocated, rows):
@@ -161,24 +168,24 @@ class DynamicResources(Filter):
             else:
                 yield from (Refusal(reason, part, hint) for reason in self._reasons(pod, unallocated, result))
 
-        fixed: list[tuple[Used, tuple[Take, ...]]] = []
-        fixed_preference, candidates = 0, rows & view.open
+        allocated: list[tuple[PodClaim, tuple[Take, ...]]] = []
+        allocated_preference, candidates = 0, rows & view.open
         for each in used:
             if allocation := each.claim.allocation:
-                fixed.append((each, takes_of(self._devices, allocation)))
-                fixed_preference += preference_of(each.claim, allocation)
+                allocated.append((each, takes_of(self._devices, allocation)))
+                allocated_preference += preference_of(each.claim, allocation)
                 unavailable = unavailable_on(self._cluster, pod, each.claim, allocation) & rows
                 if (unavailable & candidates).any():
                     state.blocking.append(each.claim)
                 yield Refusal(UNAVAILABLE, unavailable, hint)
 
         for result, part in found:
-            if preference := fixed_preference + result.preference:
+            if preference := allocated_preference + result.preference:
                 state.preferences.append((preference, part))
-            if costs := costs_of([*fixed, *zip(unallocated, result.takes, strict=bool(result.takes))]):
+            if costs := costs_of([*allocated, *zip(unallocated, result.takes, strict=bool(result.takes))]):
                 yield from self._costs.filter(pod, costs, part, view)
 
-    def _search(self, unallocated: list[Used], rows: Mask) -> Iterator[tuple[SearchResult, Mask]]:
+    def _search(self, unallocated: list[PodClaim], rows: Mask) -> Iterator[tuple[SearchResult, Mask]]:
         if not unallocated:
             return iter([(SearchResult(found=True), rows)])
         try:
@@ -189,7 +196,7 @@ class DynamicResources(Filter):
                 over.cause = f"{over.cause or 'the search for the devices'} of ResourceClaim {claims}"
             raise
 
-    def _reasons(self, pod: Pod, unallocated: list[Used], result: SearchResult) -> list[Reason]:
+    def _reasons(self, pod: Pod, unallocated: list[PodClaim], result: SearchResult) -> list[Reason]:
         if result.failure:
             claim, match = result.failure
             owner = f"class {match.of_class}" if match.of_class else f"claim {unallocated[claim].claim.key}"

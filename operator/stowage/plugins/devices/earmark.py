@@ -37,7 +37,7 @@ class DeviceEarmark(Value, frozen=True):
     def announce(self) -> None:
         """Nothing comes free when the pod is placed with what was kept for it."""
         tracker = self.devices.tracker
-        if not all(allocation and tracker.held(key) == allocation for key, allocation in self.kept):
+        if not all(allocation and tracker.assumed(key) == allocation for key, allocation in self.kept):
             tracker.announce()
 
     def charge(self, pod: Pod) -> Pod:

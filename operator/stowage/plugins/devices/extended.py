@@ -12,8 +12,7 @@ from stowage.model.devices.extended_claim import ExtendedRequests, claim_name, e
 from stowage.model.pod import Pod
 from stowage.model.pod_claims import ExtendedClaimStatus
 from stowage.plugins.devices import writes
-from stowage.plugins.devices.editing import PATIENCE
-from stowage.plugins.steps import Failed, Step, Task, Until, send
+from stowage.plugins.steps import WATCH_TIMEOUT, Failed, Step, Task, Until, send
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
 from stowage.state.devices.tracker import ClaimTracker
@@ -91,7 +90,7 @@ def create(tracker: ClaimTracker, pod: Pod, extended: ExtendedClaim) -> Generato
     reply = yield from send(writes.create_extended_claim(pod, extended.claim.name, extended.requests.stated))
     if not (reply.ok or reply.status == 409):  # An earlier request may have made it, and lost its reply.
         raise Failed(f"could not create claim {key} for extended resources: {reply.message}")
-    yield Until(lambda: key in tracker.claims, PATIENCE)
+    yield Until(lambda: key in tracker.claims, WATCH_TIMEOUT)
     claim = tracker.claims.get(key)
     if claim is None or not is_own(claim, pod) or claim.spec != extended.requests.spec:
         raise Failed(f"claim {key} for extended resources is not as it was created")
@@ -107,4 +106,4 @@ def delete_unallocated(tracker: ClaimTracker, pod: Pod) -> Task:
     if FINALIZER in claim.finalizers and not (yield from send(writes.set_finalizer(claim, False))).ok:
         return
     if (yield from send(writes.delete(claim))).ok:
-        yield Until(lambda: key not in tracker.claims, PATIENCE)
+        yield Until(lambda: key not in tracker.claims, WATCH_TIMEOUT)

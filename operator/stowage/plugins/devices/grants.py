@@ -10,8 +10,8 @@ from stowage.model.node_selection import NodeSelector, NodeTerm
 from stowage.model.pod import Pod
 from stowage.model.pod_claims import ClaimCost, Take, summed
 from stowage.model.selectors import Expression
-from stowage.plugins.devices.claims import Used, claims_of
-from stowage.plugins.devices.extended import extended_claim_on
+from stowage.plugins.devices.claims import PodClaim, claims_of
+from stowage.plugins.devices.extended import ExtendedClaim, extended_claim_on
 from stowage.state.cluster import Cluster
 from stowage.state.devices import Devices
 from stowage.state.devices.allocator import Allocator
@@ -26,18 +26,21 @@ class Grant(NamedTuple):
     allocation: Allocation
 
 
-def allocator_for(devices: Devices, unallocated: Iterable[Used]) -> Allocator:
+def allocator_for(devices: Devices, unallocated: Iterable[PodClaim]) -> Allocator:
     return devices.allocator(tuple(claim.spec for claim, _ in unallocated))
 
 
-def claims_on(cluster: Cluster, pod: Pod, row: int) -> list[Used]:
+def claims_on(cluster: Cluster, pod: Pod, row: int) -> list[PodClaim]:
     """The pod's own claims, and last the one that its extended resources need on this node."""
-    extended = extended_claim_on(cluster, pod, row)
-    return claims_of(cluster.devices, pod) + ([Used(extended.claim, extended.containers)] if extended else [])
+    return with_extended(claims_of(cluster.devices, pod), extended_claim_on(cluster, pod, row))
 
 
-def grants_on(cluster: Cluster, used: list[Used], row: int) -> list[Grant]:
-    """The row must have passed the filter."""
+def with_extended(used: list[PodClaim], extended: ExtendedClaim | None) -> list[PodClaim]:
+    return [*used, PodClaim(extended.claim, extended.containers)] if extended else used
+
+
+def grants_on(cluster: Cluster, used: list[PodClaim], row: int) -> list[Grant]:
+    """The devices of each claim on a node that has passed the filter."""
     unallocated = [each for each in used if each.claim.allocation is None]
     found = allocator_for(cluster.devices, unallocated).devices(row) if unallocated else []
     allocations = {}
@@ -52,6 +55,7 @@ def grants_on(cluster: Cluster, used: list[Used], row: int) -> list[Grant]:
 
 
 def takes_of(devices: Devices, allocation: Allocation) -> tuple[Take, ...]:
+    """What the allocation's devices take of their node's cpu, memory and hugepages."""
     found = ((devices.inventory.find(result.device), result) for result in allocation.results)
     return summed(
         take
@@ -61,7 +65,7 @@ def takes_of(devices: Devices, allocation: Allocation) -> tuple[Take, ...]:
     )
 
 
-def costs_of(takes: Iterable[tuple[Used | Grant, tuple[Take, ...]]]) -> tuple[ClaimCost, ...]:
+def costs_of(takes: Iterable[tuple[PodClaim | Grant, tuple[Take, ...]]]) -> tuple[ClaimCost, ...]:
     return tuple(sorted(ClaimCost(use.claim.name, use.containers, each) for use, each in takes if each))
 
 

@@ -26,7 +26,7 @@ class DeviceCosts:
     def filter(self, pod: Pod, costs: tuple[ClaimCost, ...], rows: Mask, view: View) -> Iterator[Refusal]:
         """Refuses those of the rows that cannot bear these costs."""
         paying = pod.paying(costs)
-        if not costs or paying.claims is None:
+        if paying.claims is None:
             return
         features = self._nodes.column("declared features", attrgetter("declared_features"))
         yield Refusal(UNDECLARED, rows & ~features.where(lambda declared: FEATURE in declared))

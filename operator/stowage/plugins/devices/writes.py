@@ -120,7 +120,7 @@ def _quantity(billionths: int) -> str:
 
 
 def _config(claim: ResourceClaim, chosen: set[str], classes: Mapping[str, DeviceClass]) -> list[Json]:
-    """That of each class used, then the claim's own for the options that were chosen."""
+    """An allocation's `config`: that of each class used, then the claim's own for the chosen requests."""
     options = [option for request in claim.spec.requests for option in request if option.name in chosen]
     requests: dict[str, list[str]] = {}
     for option in options:

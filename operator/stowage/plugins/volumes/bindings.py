@@ -47,7 +47,7 @@ class StaticBinding(Binding):
         self._chosen = volume
 
     def hold(self) -> None:
-        self._catalog.hold_volume(self._chosen.key, self.claim.key)
+        self._catalog.assume_volume(self._chosen.key, self.claim.key)
 
     def target(self) -> PersistentVolume | None:
         return self._catalog.volumes.get(self._chosen.key)
@@ -78,7 +78,7 @@ class StaticBinding(Binding):
         return f'persistentvolume "{self._chosen.key}" is no longer free for PVC "{self.claim.name}"'
 
     def release(self) -> None:
-        self._catalog.release_volume(self._chosen.key, self.claim.key)
+        self._catalog.forget_volume(self._chosen.key, self.claim.key)
 
 
 class Provisioning(Binding):
@@ -87,7 +87,7 @@ class Provisioning(Binding):
         self._node = node
 
     def hold(self) -> None:
-        self._catalog.hold_node(self.claim.key, self._node)
+        self._catalog.assume_node(self.claim.key, self._node)
 
     def target(self) -> PersistentVolumeClaim | None:
         return self._catalog.claims.get(self.claim.key)
@@ -109,4 +109,4 @@ class Provisioning(Binding):
         return f'provisioning failed for PVC "{self.claim.name}"'
 
     def release(self) -> None:
-        self._catalog.release_node(self.claim.key, self._node)
+        self._catalog.forget_node(self.claim.key, self._node)

@@ -28,6 +28,6 @@ def rejected(catalog: Catalog, pod: Pod, message: str, *, passing: bool = False)
     return Rejected(Reason(message, Change.STORAGE, hint=about_claims(catalog, pod, 0), passing=passing))
 
 
-def room_elsewhere(view: View) -> int:
+def changes_that_free_volumes(view: View) -> int:
     """The changes, other than of storage, that may help a pod whose volumes conflict with other pods'."""
     return Change.NODE_ADDED | Change.POD_LEFT if view.overlay else Change.NODE_ADDED

@@ -9,7 +9,7 @@ from stowage.model.pod import Pod
 from stowage.model.storage.in_tree import Handle
 from stowage.plugins.base import Filter, Hint, Reason, Refusal
 from stowage.plugins.view import View
-from stowage.plugins.volumes.claims import about_claims, room_elsewhere
+from stowage.plugins.volumes.claims import about_claims, changes_that_free_volumes
 from stowage.plugins.volumes.slot_measures import OwnSlots, SharedSlots
 from stowage.state.arrays import Ints, Mask
 from stowage.state.changes import Change, Subject, interest
@@ -31,7 +31,7 @@ class NodeVolumeLimits(Filter):
 
     def __init__(self, cluster: Cluster) -> None:
         self._catalog, self._usage = cluster.storage.catalog, cluster.storage.usage
-        self._cluster, self._slots, self._expected = cluster, self._usage.slots, cluster.storage.expected
+        self._cluster, self._slots, self._promised = cluster, self._usage.slots, cluster.storage.promised
 
     def applies(self, pod: Pod) -> bool:
         return bool(pod.volumes)
@@ -50,7 +50,7 @@ class NodeVolumeLimits(Filter):
             if free is None:
                 continue
             if view.overlay:
-                full = self._lay_over(view.overlay, view.open, driver, handles, free)
+                full = self._full_with_overlay(view.overlay, view.open, driver, handles, free)
             else:
                 full = self._full(free, handles)
             if full.any():
@@ -68,10 +68,10 @@ class NodeVolumeLimits(Filter):
     def _hint(self, pod: Pod, view: View, driver: str, handles: set[Handle]) -> Hint:
         mounts: list[Subject] = [("mount", handle) for handle in handles]
         own = about_claims(self._catalog, pod, 0, *mounts)
-        others = interest([("driver", driver)], room_elsewhere(view))
-        return lambda changes: own(changes) or (others(changes) and self._worth_a_look(pod, driver))
+        others = interest([("driver", driver)], changes_that_free_volumes(view))
+        return lambda changes: own(changes) or (others(changes) and self._has_unpromised_slot(pod, driver))
 
-    def _worth_a_look(self, pod: Pod, driver: str) -> bool:
+    def _has_unpromised_slot(self, pod: Pod, driver: str) -> bool:
         """A nominated pod is not judged again for each slot that comes free for another."""
         nominations, free = self._cluster.nominations, self._slots.free(driver)
         if free is None or pod.key not in nominations.by_pod:
@@ -90,8 +90,14 @@ class NodeVolumeLimits(Filter):
             needed[list(self._slots.mounted.get(handle, ()))] -= 1
         return needed > np.maximum(free, 0)
 
-    def _lay_over(self, overlay: Overlay, rows: Mask, driver: str, handles: set[Handle], free: Ints) -> Mask:
-        """Slots are a sum over pods except where volumes are shared, and only those rows are worked out."""
+    def _full_with_overlay(
+        self, overlay: Overlay, rows: Mask, driver: str, handles: set[Handle], free: Ints
+    ) -> Mask:
+        """The rows that would be full with the overlay's pods added or taken off.
+
+        A pod that shares no volume frees or takes its own slots, so most rows need only a sum. Rows on which
+        shared volumes could change the answer are then worked out volume by volume.
+        """
 
         def total(measure: Measure) -> Ints:
             column = overlay.total(measure)
@@ -102,12 +108,13 @@ class NodeVolumeLimits(Filter):
             return near
         left = free - total(OwnSlots(self._cluster, driver))
         full = self._full(left, handles)
+        # A shared slot comes free only when at least two pods leave.
         at_best = left + -total(SharedSlots(self._cluster, driver, placed=True)) // 2
         unsure = (full & (at_best >= len(handles))) | (
             total(SharedSlots(self._cluster, driver, placed=False)) > 0
         )
         for handle in handles:
-            unsure[[*self._slots.mounted.get(handle, ()), *self._expected.mounts.get(handle, ())]] = True
+            unsure[[*self._slots.mounted.get(handle, ()), *self._promised.mounts.get(handle, ())]] = True
         changes: dict[int, Counter[Handle]] = {
             row: Counter() for row in (unsure & near).nonzero()[0].tolist()
         }

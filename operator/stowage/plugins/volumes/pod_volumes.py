@@ -24,7 +24,7 @@ class StaticChoice(NamedTuple):
     claim: PersistentVolumeClaim
     volumes: list[PersistentVolume]
     sizes: Ints
-    """Those of the volumes."""
+    """The size of each of the volumes."""
     positions: Ints
     """For each row, where in `volumes` the claim's volume is, or `NONE` if one must be provisioned."""
 
@@ -103,8 +103,10 @@ class PodVolumes:
         if capacity is None:
             return np.zeros_like(rows)
         if is_new := self._storage.catalog.selected_node(claim) is None:
-            rivals = (each for each in self.provisioned if each.capacity is capacity and each.is_new)
-            positions = capacity.first_with_room(claim.size, [(it.positions, it.claim.size) for it in rivals])
+            earlier = (each for each in self.provisioned if each.capacity is capacity and each.is_new)
+            positions = capacity.first_with_room(
+                claim.size, [(it.positions, it.claim.size) for it in earlier]
+            )
         else:
             positions = capacity.access.first(capacity.largest >= clamp(claim.size))
         self.provisioned.append(CapacityChoice(claim, capacity, np.where(rows, positions, NONE), is_new))

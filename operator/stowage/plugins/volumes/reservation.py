@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from stowage.model.pod import Pod
 from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.model.storage.volumes import PersistentVolume
-from stowage.plugins.steps import Failed, Note, Observation, Task, Until, send
+from stowage.plugins.steps import WATCH_TIMEOUT, Failed, Note, Observation, Task, Until, send
 from stowage.plugins.volumes.bindings import Binding, Provisioning, StaticBinding
 from stowage.state.cluster import Cluster
 
@@ -14,8 +14,6 @@ METRIC = "stowage_volume_binding_attempts_total"
 _ATTEMPTS = 5
 _SLOW = 10.0
 """Seconds of waiting for a volume after which the pod gets an Event."""
-_PATIENCE = 30.0
-"""Seconds to wait for the watch to show a version that we know of."""
 
 
 class _Outcome(NamedTuple):
@@ -59,7 +57,7 @@ class VolumeReservation:
     def pre_bind(self) -> Task:
         for binding in self._bindings:
             if not self._outcome:
-                yield from self._ask(binding)
+                yield from self._write(binding)
         if not self._outcome:
             yield from self._wait()
         outcome = self._outcome or self._timed_out()
@@ -74,7 +72,7 @@ class VolumeReservation:
 
     def unreserve(self) -> Task:
         """What was written stays, as a controller may act on it. It is held until the watch shows it."""
-        yield Until(lambda: not any(binding.lagging() for binding in self._bindings), _PATIENCE)
+        yield Until(lambda: not any(binding.lagging() for binding in self._bindings), WATCH_TIMEOUT)
         self.release()
 
     def _wait(self) -> Task:
@@ -88,7 +86,7 @@ class VolumeReservation:
         yield Note(self._pod, self._pod.scheduler_name, "Warning", "WaitingForVolumes", "Binding", message)
         yield Until(self._settled, self._timeout - _SLOW)
 
-    def _ask(self, binding: Binding) -> Task:
+    def _write(self, binding: Binding) -> Task:
         """Write, and again if the object turns out to have changed in a way that does not matter."""
         for _ in range(_ATTEMPTS):
             write = binding.write()
@@ -99,7 +97,7 @@ class VolumeReservation:
             reply = yield from send(write)
             if reply.ok:
                 return
-            if not reply.stale or not (yield Until(lambda: not binding.lagging(), _PATIENCE)):
+            if not reply.stale or not (yield Until(lambda: not binding.lagging(), WATCH_TIMEOUT)):
                 break
         if not reply.unknown:
             binding.written = None

@@ -1,4 +1,8 @@
-"""Attach slots as sums over pods. Each depends on the pod's row, so overlays are told when that changes."""
+"""How many attach slots a pod accounts for, as measures that an overlay can sum over its pods.
+
+The number depends on what else is mounted on the pod's node, so `feed.mounts_changed` tells overlays to
+count again.
+"""
 
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
@@ -18,9 +22,9 @@ class _Slots(Value, frozen=True):
         if pod.node_name:
             row, handles = self.cluster.nodes.rows[pod.node_name], tuple(storage.usage.handles(pod))
         else:
-            row, _, handles = storage.expected.by_pod[pod.key]
+            row, _, handles = storage.promised.by_pod[pod.key]
         return [
-            slots.mounted.on(handle, row) + (0 if pod.node_name else storage.expected.mounts.on(handle, row))
+            slots.mounted.on(handle, row) + (0 if pod.node_name else storage.promised.mounts.on(handle, row))
             for handle in handles
             if handle[0] == self.driver and not slots.attached.on(handle, row)
         ]

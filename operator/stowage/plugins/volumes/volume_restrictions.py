@@ -9,7 +9,7 @@ from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Disk
 from stowage.plugins.base import Filter, Reason, Refusal
 from stowage.plugins.view import View
-from stowage.plugins.volumes.claims import about_claims, rejected, room_elsewhere
+from stowage.plugins.volumes.claims import about_claims, changes_that_free_volumes, rejected
 from stowage.state.changes import Change, interest
 from stowage.state.cluster import Cluster
 from stowage.state.storage.usage import Usage
@@ -82,11 +82,11 @@ class VolumeRestrictions(Filter):
                 uses[list(rows)] += list(rows.values())
         if view.overlay and (change := view.overlay.total(_DiskUses(self._usage, clashing))) is not None:
             uses += change
-        hint = interest((("disk", disk.address) for disk in clashing), room_elsewhere(view))
+        hint = interest((("disk", disk.address) for disk in clashing), changes_that_free_volumes(view))
         return Refusal(DISK_TAKEN, uses > 0, hint)
 
     def _claims(self, pod: Pod, keys: frozenset[str], view: View) -> Refusal:
         users = sum(sum(self._usage.claims.get(key, {}).values()) for key in keys)
         change = view.overlay.total(_ClaimUses(self._usage, keys)) if view.overlay else None
         taken = np.full(len(self._nodes), users > 0) if change is None else change > -users
-        return Refusal(CLAIM_TAKEN, taken, about_claims(self._catalog, pod, room_elsewhere(view)))
+        return Refusal(CLAIM_TAKEN, taken, about_claims(self._catalog, pod, changes_that_free_volumes(view)))

@@ -16,7 +16,7 @@ from stowage.model.quantity import Amounts
 from stowage.state.changes import Change, Changed, Subject
 from stowage.state.devices.allocator import Allocator
 from stowage.state.devices.class_counts import ClassCounts, Counts
-from stowage.state.devices.inventory import Inventory
+from stowage.state.devices.inventory import DeviceInventory
 from stowage.state.devices.requests import RequestSet
 from stowage.state.devices.taints import Taints
 from stowage.state.devices.tracker import FREED, ClaimTracker
@@ -36,16 +36,18 @@ class Devices:
         self.class_of_resource: dict[str, str] = {}
         """By extended resource, the class whose devices a node with no device plugin for it can give."""
         self.tracker = ClaimTracker(feed)
-        self.inventory: Inventory = Inventory(nodes, matching, self.tracker.use, self.tracker.earmarked_use)
+        self.inventory: DeviceInventory = DeviceInventory(
+            nodes, matching, self.tracker.use, self.tracker.earmarked_use
+        )
         rules: Table[TaintRule] = Table(self._rules_changed)
         self.taints = Taints(self.classes, rules)
         self.allocator = lru_cache(_MAX_ALLOCATORS)(self._allocator)
         """The allocator for claims with these specs. Every class that they name must exist."""
         self._class_counts = ClassCounts(nodes, self.inventory, self.classes)
-        self.openings = 0
+        self.times_freed = 0
         """Rises with every change that may let a claim be allocated which could not be before."""
         feed.device_use_changed.follow(self.inventory.use_changed)
-        feed.changed.react(self._count_opening)
+        feed.changed.react(self._count_freed)
         self.stores: dict[Kind[Record], Store] = {
             CLASSES: self.classes,
             SLICES: Table(self._slice_changed),
@@ -126,5 +128,5 @@ class Devices:
         self._feed.note(subject=_RULES)
         self._feed.note(Change.DEVICES, FREED)
 
-    def _count_opening(self, change: Changed) -> None:
-        self.openings += change.subject is FREED
+    def _count_freed(self, change: Changed) -> None:
+        self.times_freed += change.subject is FREED

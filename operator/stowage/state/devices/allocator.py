@@ -16,7 +16,7 @@ from stowage.model.meta import Value, share
 from stowage.state.arrays import Ints, Mask
 from stowage.state.devices.inventory import (
     DeviceGroup,
-    Inventory,
+    DeviceInventory,
     Location,
     SharedAccess,
     SharedLocation,
@@ -40,7 +40,7 @@ class _Available(Value, frozen=True):
 
 
 class _Selection(NamedTuple):
-    """The devices of a group that the requests select. It holds however those are used."""
+    """The devices of a group that the requests select. It stays valid as those are allocated and freed."""
 
     group: DeviceGroup
     members: tuple[PoolDevice, ...]
@@ -54,7 +54,7 @@ class _Solution(NamedTuple):
 
 
 class Allocator:
-    def __init__(self, nodes: Nodes, inventory: Inventory, requests: RequestSet) -> None:
+    def __init__(self, nodes: Nodes, inventory: DeviceInventory, requests: RequestSet) -> None:
         self._nodes, self._inventory, self._requests = nodes, inventory, requests
         self._version = 0
         self._outdated_rows: dict[int, None] = {}
@@ -95,7 +95,7 @@ class Allocator:
         if any(member.counters for member, _ in listed):
             reordered = [listed[position] for position in least_blocking_first([it for it, _ in listed])]
             better = self._search([candidate for _, candidate in reordered], "")
-            if better.result == solution.result:  # Or else the node was judged on other terms.
+            if better.result == solution.result:  # The node was scored by that result, so keep to it.
                 listed, solution = reordered, better
         return [
             (self._requests.options[option], listed[at][0], match) for option, at, match in solution.picks
@@ -107,17 +107,17 @@ class Allocator:
     def _search_rows(self, rows: Ints, access: SharedAccess) -> None:
         if len(self._solutions) > 64 + 2 * len(self._nodes):
             self._solutions.clear()  # Most are for states that no node is in any more.
-        kinds = access.set_of_row.take(rows) * len(self._local_column) + self._local_column.ids.take(rows)
+        states = access.set_of_row.take(rows) * len(self._local_column) + self._local_column.ids.take(rows)
         if len(rows) == 1:
             self._result_of_row[rows] = self._result_id(int(rows[0]), access)
             return
-        _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
+        _, examples, state_of_row = np.unique(states, return_index=True, return_inverse=True)
         numbers = np.full(len(examples), _UNSEARCHED)
         try:
-            for kind, row in enumerate(rows.take(examples).tolist()):
-                numbers[kind] = self._result_id(row, access)
+            for state, row in enumerate(rows.take(examples).tolist()):
+                numbers[state] = self._result_id(row, access)
         finally:
-            self._result_of_row[rows] = numbers.take(kind_of_row)
+            self._result_of_row[rows] = numbers.take(state_of_row)
 
     def _result_id(self, row: int, access: SharedAccess) -> int:
         result = self._solve(self._available_to(row, access)).result

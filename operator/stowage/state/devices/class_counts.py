@@ -12,7 +12,7 @@ import numpy as np
 from stowage.model.devices.classes import DeviceClass
 from stowage.model.devices.expressions import attributes_read, selects
 from stowage.state.arrays import Floats
-from stowage.state.devices.inventory import DeviceGroup, Inventory
+from stowage.state.devices.inventory import DeviceGroup, DeviceInventory
 from stowage.state.devices.pools import PoolDevice
 from stowage.state.nodes import Nodes
 
@@ -25,11 +25,11 @@ class Counts:
     def __init__(self, allocatable: Floats, requested: Floats) -> None:
         self.allocatable = allocatable
         self.requested = requested
-        """A shared device counts by its fullest capacity, and one that is out of counters in full."""
+        """A shared device counts by its fullest capacity, and a partition that no longer fits as taken."""
 
 
 class ClassCounts:
-    def __init__(self, nodes: Nodes, inventory: Inventory, classes: Mapping[str, DeviceClass]) -> None:
+    def __init__(self, nodes: Nodes, inventory: DeviceInventory, classes: Mapping[str, DeviceClass]) -> None:
         self._nodes, self._inventory, self._classes = nodes, inventory, classes
         self.forget()
 
@@ -91,7 +91,7 @@ class ClassCounts:
                 self._nodes.forget_memos()
 
     def _select(self, group: DeviceGroup) -> dict[str, list[bool]]:
-        key = group.likeness(self._reads())
+        key = group.selector_key(self._reads())
         if key not in self._selected:
             if len(self._selected) >= _MAX_REMEMBERED:
                 self._selected.clear()

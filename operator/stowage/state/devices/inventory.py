@@ -13,12 +13,13 @@ from stowage.model.devices.slices import Slice
 from stowage.model.meta import Value, share
 from stowage.model.node_selection import NodeSelector
 from stowage.state.arrays import Ints
+from stowage.state.change_log import ChangeLog
 from stowage.state.devices.pools import Pool, PoolDevice
-from stowage.state.devices.tracker import Use
+from stowage.state.devices.tracker import DeviceUse
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 
-_MAX_LIKENESSES = 8
+_MAX_SELECTOR_KEYS = 8
 PoolId = tuple[str, str]
 SharedLocation = NodeSelector | None
 """The nodes that a selector matches, or all nodes."""
@@ -35,39 +36,39 @@ class _Key(Value, frozen=True):
 class DeviceGroup:
     """The devices of one location, in the order that they are tried. A changed slice makes a new group."""
 
-    __slots__ = ("_hardware", "_likenesses", "_strings", "devices", "members", "problem")
+    __slots__ = ("_hardware", "_selector_keys", "_strings", "devices", "members", "problem")
 
     def __init__(self, members: Iterable[PoolDevice] = (), problem: str = "") -> None:
         self.members = tuple(members)
         self.devices = [member.device for member in self.members]
         self.problem = problem
-        """That of any pool which has a part here. The group may then lack some devices."""
+        """Set if a pool with devices here is incomplete or invalid, so that the group may lack some."""
         by_device = [(it.device.hardware, it.problem, it.pool.has_binding_conditions) for it in self.members]
         self._hardware = share(_Key(tuple(by_device)))
         self._strings: dict[tuple[str, ...], frozenset[str | None]] = {}
-        self._likenesses: dict[Hashable, _Key] = {}
+        self._selector_keys: dict[Hashable, _Key] = {}
 
-    def likeness(self, reads: Reads | None) -> Hashable:
-        """Equal for groups whose devices selectors cannot tell apart, if they read only this.
+    def selector_key(self, reads: Reads | None) -> Hashable:
+        """A key that is equal for two groups if selectors that read only `reads` cannot tell them apart.
 
-        Claims that each name a GPU differ in one string, which most groups lack. For those it is worked out
-        once.
+        Claims that each select one GPU by its UUID differ only in that string, and most groups have no
+        device with it. Such a group's key is the same for all those claims, so it is worked out once.
         """
         if reads is None:
             return self._hardware, attribute_columns(self.devices, None)
-        if len(self._likenesses) > _MAX_LIKENESSES:
-            self._likenesses.clear()
+        if len(self._selector_keys) > _MAX_SELECTOR_KEYS:
+            self._selector_keys.clear()
             self._strings.clear()
         strings = self._strings.get(reads.compared)
         if strings is None:
             found = [device.attributes.get(name) for name in reads.compared for device in self.devices]
             strings = self._strings[reads.compared] = frozenset([each.string for each in found if each])
         key = reads.values, reads.compared, reads.strings & strings
-        likeness = self._likenesses.get(key)
-        if likeness is None:
-            likeness = share(_Key((self._hardware, attribute_columns(self.devices, reads))))
-            self._likenesses[share(key)] = likeness
-        return likeness
+        selector_key = self._selector_keys.get(key)
+        if selector_key is None:
+            selector_key = share(_Key((self._hardware, attribute_columns(self.devices, reads))))
+            self._selector_keys[share(key)] = selector_key
+        return selector_key
 
 
 class SharedAccess(NamedTuple):
@@ -75,19 +76,19 @@ class SharedAccess(NamedTuple):
 
     set_of_row: Ints
     locations: list[tuple[SharedLocation, ...]]
-    """Of each set."""
+    """For each set, the shared locations that its nodes can use."""
 
 
 _EMPTY = DeviceGroup()
 
 
-class Inventory:
+class DeviceInventory:
     def __init__(
         self,
         nodes: Nodes,
         matching: NodeMatching,
-        use: Mapping[DeviceId, Use],
-        earmarked: Mapping[DeviceId, Use],
+        use: Mapping[DeviceId, DeviceUse],
+        earmarked: Mapping[DeviceId, DeviceUse],
     ) -> None:
         self._nodes, self._matching = nodes, matching
         self.use, self.earmarked = use, earmarked
@@ -97,9 +98,7 @@ class Inventory:
         self._locations: dict[PoolId, tuple[Location, ...]] = {}
         self._members: dict[Location, dict[PoolId, list[PoolDevice]]] = {}
         self._groups: dict[Location, DeviceGroup] = {}
-        self._version = 0
-        self._log: dict[Location, int] = {}
-        """The version at which each location last changed, oldest first."""
+        self._log: ChangeLog[Location] = ChangeLog()
         self.shared_access = nodes.memo(self._shared_access)
 
     def replace(self, old: Slice | None, new: Slice | None) -> None:
@@ -123,9 +122,9 @@ class Inventory:
         if member and member.counters:
             member.pool.recount()
             for location in self._locations[pool_id]:
-                self._log_change(location)
+                self._log.add(location)
         elif member:
-            self._log_change(self._location(member.nodes))
+            self._log.add(self._location(member.nodes))
 
     def find(self, device: DeviceId) -> PoolDevice | None:
         pool_id = device.driver, device.pool
@@ -139,14 +138,11 @@ class Inventory:
         for pool_id in list(self._outdated):
             self._rebuild(pool_id)
             self._nodes.work.spend(20 + 3 * len(self._pools[pool_id].devices), "reading ResourceSlices")
-        return self._version
+        return self._log.version
 
     def changed_since(self, version: int) -> Iterator[Location]:
-        """A row that has lost its devices is among them. A shared location that has is not."""
-        for location, changed in reversed(self._log.items()):
-            if changed <= version:
-                return
-            yield location
+        """The changed locations. Of those that have lost all their devices, only the rows are listed."""
+        return self._log.since(version)
 
     def __contains__(self, location: Location) -> bool:
         return location in self._members
@@ -167,7 +163,7 @@ class Inventory:
         use, member = self.use.get(result.device), self.find(result.device)
         if result.admin or use is None:
             return False
-        if use.owners and use.owners + use.shares > 1:
+        if use.contested:
             return True
         return member is not None and (
             any(use.consumed.get(name, 0) > each.value for name, each in member.device.capacities.items())
@@ -176,11 +172,6 @@ class Inventory:
 
     def _location(self, nodes: NodeSelection) -> Location:
         return self._nodes.rows[nodes] if isinstance(nodes, str) else nodes
-
-    def _log_change(self, location: Location) -> None:
-        self._version += 1
-        self._log.pop(location, None)
-        self._log[location] = self._version
 
     def _rebuild(self, pool_id: PoolId) -> None:
         del self._outdated[pool_id]
@@ -194,11 +185,11 @@ class Inventory:
             self._pools.pop(pool_id, None)
         for location in dict.fromkeys(before + self._locations.get(pool_id, ())):
             self._groups.pop(location, None)
-            self._log_change(location)
+            self._log.add(location)
             if not self._members[location]:
                 del self._members[location]
-                if not isinstance(location, int):  # Rows are used again, but selectors can be ever new.
-                    del self._log[location]
+                if not isinstance(location, int):  # Rows are reused, but selectors would pile up.
+                    self._log.forget(location)
 
     def _add(self, pool_id: PoolId, pool: Pool) -> None:
         parts: dict[NodeSelection, list[PoolDevice]] = {nodes: [] for nodes in pool.node_selections}

@@ -11,7 +11,7 @@ from stowage.state.devices.pools import Consumption, Pool, PoolDevice
 
 _CounterSet = tuple[int, str]
 _MOST_PARTITIONS = 128
-"""Of one counter set. Each is compared with every other, so a larger set keeps its published order."""
+"""Each partition of a counter set is compared with every other, so a larger set keeps its published order."""
 
 
 def least_blocking_first(members: Sequence[PoolDevice]) -> list[int]:
@@ -60,7 +60,10 @@ def _blocked_by_each(pool: Pool) -> dict[str, float]:
 
 @lru_cache(1024)
 def _blocked(partitions: tuple[Consumption, ...], left: Consumption, limits: Consumption) -> list[float]:
-    """A partition's size is the sum of its shares of the counters."""
+    """For each partition, the total size of the others that fit now and would not fit beside it.
+
+    A partition's size is the sum of its shares of the counters.
+    """
     room, whole = dict(left), dict(limits)
     fitting = [
         (each, sum(need / whole[counter] for counter, need in each if need > 0))

@@ -8,7 +8,7 @@ import msgspec
 from stowage.model.devices.device import Device, DeviceId, NodeSelection
 from stowage.model.devices.slices import Slice
 from stowage.model.meta import Value, share
-from stowage.state.devices.tracker import Use
+from stowage.state.devices.tracker import DeviceUse
 
 CounterId = tuple[int, str, str]
 """Within a pool: the position of the slice that defines the counter, its set and its name."""
@@ -52,7 +52,10 @@ class Pool:
     """Only what is left of its counters ever changes. A change of any of its slices makes a new `Pool`."""
 
     def __init__(
-        self, published: Iterable[Slice], use: Mapping[DeviceId, Use], earmarked: Mapping[DeviceId, Use]
+        self,
+        published: Iterable[Slice],
+        use: Mapping[DeviceId, DeviceUse],
+        earmarked: Mapping[DeviceId, DeviceUse],
     ) -> None:
         ordered = sorted(published, key=lambda each: each.key)
         generation = max(each.generation for each in ordered)

@@ -24,9 +24,9 @@ from stowage.state.work import Work
 SELECTORS = "the CEL selectors"
 _MAX_REMEMBERED = 1024
 Amounts = tuple[tuple[str, int], ...]
-"""By the name of a device's capacity."""
+"""An amount for each of a device's capacities, by name."""
 Values = frozenset[Hashable]
-"""Of one attribute of one device. Empty if the device lacks the attribute."""
+"""The values of one attribute of one device. Empty if the device lacks the attribute."""
 
 
 class Match(NamedTuple):
@@ -97,7 +97,7 @@ class RequestSet:
         """
         values = tuple([_values(group, each.attribute, numbered) for each in self.constraints])
         taints = tuple(map(self._taints.on, group.members)) if self._taints.has_rules() else ()
-        key = group.likeness(self._reads), values, taints
+        key = group.selector_key(self._reads), values, taints
         found = self._by_group.get(key)
         if found is None:
             by_device = zip(*values, strict=True) if values else repeat(())

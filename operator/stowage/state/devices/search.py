@@ -20,7 +20,7 @@ from stowage.state.devices.requests import Candidate, Match, RequestSet, Values
 
 MAX_PICKS = 256
 MAX_REQUESTS = 128
-"""Of one pod. These two keep the recursion within Python's limit."""
+"""The most devices and requests of one pod. They keep the recursion within Python's limit."""
 MAX_STEPS = 50_000
 """Devices tried on one node, beyond a few passes over them all."""
 _STEPS_IN_LISTED_ORDER = 500
@@ -42,7 +42,7 @@ class SearchResult(NamedTuple):
     preference: int = 0
     """The sum of `subrequest_score` over the `firstAvailable` subrequests that were chosen."""
     problem: str = ""
-    """Something beside scarcity that stood in the way."""
+    """Why some devices could not be considered, such as an incomplete pool."""
     timed_out: bool = False
     failure: tuple[int, Match] | None = None
     """A claim, and the match whose selector failed."""
@@ -73,7 +73,7 @@ class Search:
             option: [position for position, each in enumerate(candidates) if each.matches[option]]
             for option in {each.twin for each in self._options}
         }
-        """The candidates that each option selects, kept under its twin."""
+        """The candidates that each option selects. Options that are twins share the first one's entry."""
         self._one_pass = sum(len(self._selected[each.twin]) for each in self._options)
         """The steps that it takes to look at each request's candidates once, as any search may."""
         self._limit = MAX_STEPS + 4 * self._one_pass
@@ -116,12 +116,12 @@ class Search:
         except _OutOfSteps:
             while self.picks:
                 self._pop()
-        self._order, self._limit = sorted(self._order, key=self._choice), limit
+        self._order, self._limit = sorted(self._order, key=self._least_choice_first), limit
         self._looks_ahead = True
         return self._meet(0)
 
-    def _choice(self, request: range) -> tuple[object, ...]:
-        """Requests with subrequests stay first and in order, which keeps their preferences."""
+    def _least_choice_first(self, request: range) -> tuple[object, ...]:
+        """A sort key. Requests with subrequests stay first and in order, which keeps their preferences."""
         if len(request) > 1:
             return (0,)
         each = self._options[request[0]]
@@ -129,6 +129,7 @@ class Search:
         return 1, len(selected) / count if count else 0, selected, len(each.constraints), each.twin
 
     def _check_all_are_known(self) -> None:
+        """A request for `All` cannot be met while a pool is incomplete or a selector fails on any device."""
         if self._pool_problem:
             raise _Stop(SearchResult(problem=self._pool_problem))
         for each in self._options:
@@ -229,6 +230,7 @@ class Search:
         return match
 
     def _admits(self, option: int, position: int) -> bool:
+        """Whether the option can have this candidate next. A selector that failed on it ends the search."""
         if not self._is_free(option, position):
             return False
         if (match := self._match(option, position)).failure:
@@ -236,12 +238,13 @@ class Search:
         return self._fits(option, position)
 
     def _is_free(self, option: int, position: int) -> bool:
+        """Whether no claim is in the way. Each call is one step of the search."""
         self.steps += 1
         if self.steps > self._limit or len(self.picks) >= MAX_PICKS:
             raise _OutOfSteps
         each, candidate = self._options[option], self._candidates[position]
-        rivals = () if candidate.shareable else self._users.get(position, ())
-        return each.claim not in rivals if each.option.admin else not (candidate.taken or rivals)
+        claims = () if candidate.shareable else self._users.get(position, ())
+        return each.claim not in claims if each.option.admin else not (candidate.taken or claims)
 
     def _fits(self, option: int, position: int) -> bool:
         candidate, spent = self._candidates[position], self._spent

@@ -16,7 +16,7 @@ from stowage.state.table import Table
 FREED: Subject = ("freed devices", None)
 
 
-class Use:
+class DeviceUse:
     """How many claims hold one device outright, how many share it, and what those consume.
 
     A claim with admin access does not count.
@@ -29,15 +29,20 @@ class Use:
         self.shares = 0
         self.consumed: dict[str, int] = {}
 
-    def __add__(self, other: "Use") -> "Use":
-        both = Use()
+    @property
+    def contested(self) -> bool:
+        """Whether one claim has the device outright and another has it too."""
+        return self.owners > 0 and self.owners + self.shares > 1
+
+    def __add__(self, other: "DeviceUse") -> "DeviceUse":
+        both = DeviceUse()
         both.owners, both.shares = self.owners + other.owners, self.shares + other.shares
         both.consumed = Counter(self.consumed) + Counter(other.consumed)
         return both
 
 
-def _add(uses: dict[DeviceId, Use], result: Result, sign: int) -> Use:
-    use = uses.get(result.device) or uses.setdefault(result.device, Use())
+def _add(uses: dict[DeviceId, DeviceUse], result: Result, sign: int) -> DeviceUse:
+    use = uses.get(result.device) or uses.setdefault(result.device, DeviceUse())
     if result.share_id:
         use.shares += sign
         for name, amount in result.consumed:
@@ -53,32 +58,32 @@ class ClaimTracker:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         self.claims: Table[ResourceClaim] = Table(self._claim_changed)
-        self.use: dict[DeviceId, Use] = {}
-        self.earmarked_use: dict[DeviceId, Use] = {}
+        self.use: dict[DeviceId, DeviceUse] = {}
+        self.earmarked_use: dict[DeviceId, DeviceUse] = {}
         """What nominated pods will add to `use`. It counts when devices are chosen, and nowhere else."""
         self.earmarked = Holders()
         """The claims that are kept for nominated pods."""
         self.contested: set[DeviceId] = set()
-        """Devices that one claim holds outright and another holds too."""
-        self._held: dict[str, Allocation] = {}
+        """The devices that have been given away twice."""
+        self._assumed: dict[str, Allocation] = {}
         self._locks: Counter[str] = Counter()
         self._joining: dict[str, set[str]] = {}
 
-    def hold(self, key: str, allocation: Allocation) -> None:
-        """Take devices for a claim, until the watch shows them as its own or `let_go` is called."""
-        self._held[key] = allocation
+    def assume(self, key: str, allocation: Allocation) -> None:
+        """Take devices for a claim, until the watch shows them as its own or `forget` is called."""
+        self._assumed[key] = allocation
         self._count(allocation, 1)
         self._feed.note(subject=("resource claim", key))
 
-    def held(self, key: str) -> Allocation | None:
-        return self._held.get(key)
+    def assumed(self, key: str) -> Allocation | None:
+        return self._assumed.get(key)
 
-    def holds(self, key: str, allocation: Allocation) -> bool:
-        return self._held.get(key) is allocation
+    def is_assumed(self, key: str, allocation: Allocation) -> bool:
+        return self._assumed.get(key) is allocation
 
-    def let_go(self, key: str, allocation: Allocation) -> None:
-        if self.holds(key, allocation):
-            self._count(self._held.pop(key), -1)
+    def forget(self, key: str, allocation: Allocation) -> None:
+        if self.is_assumed(key, allocation):
+            self._count(self._assumed.pop(key), -1)
             self.announce()
 
     def earmark(self, key: str, allocation: Allocation | None, sign: int) -> None:
@@ -103,7 +108,8 @@ class ClaimTracker:
         self.announce()
 
     def unsettled(self, key: str) -> bool:
-        return key in self._held or key in self._locks
+        """Whether we are allocating or releasing the claim, so what the watch shows is about to change."""
+        return key in self._assumed or key in self._locks
 
     def join(self, key: str, pod_uid: str) -> None:
         """Count a pod among the claim's consumers until `leave`, before the claim itself does."""
@@ -136,8 +142,8 @@ class ClaimTracker:
             self._count(before, -1)
             self.announce()
         if new and after:
-            if new.key in self._held and after.same_devices(self._held[new.key]):
-                self._count(self._held.pop(new.key), -1)
+            if new.key in self._assumed and after.same_devices(self._assumed[new.key]):
+                self._count(self._assumed.pop(new.key), -1)
             self._count(after, 1)
 
     def _count(self, allocation: Allocation, sign: int) -> None:
@@ -145,7 +151,7 @@ class ClaimTracker:
             if result.admin:
                 continue
             device, use = result.device, _add(self.use, result, sign)
-            if use.owners and use.owners + use.shares > 1:
+            if use.contested:
                 self.contested.add(device)
             else:
                 self.contested.discard(device)

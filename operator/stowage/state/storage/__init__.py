@@ -14,9 +14,9 @@ from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 from stowage.state.storage.capacities import Capacities
 from stowage.state.storage.catalog import Catalog
-from stowage.state.storage.expected import Expected
 from stowage.state.storage.free_volumes import FreeVolumes
 from stowage.state.storage.installed_drivers import InstalledDrivers
+from stowage.state.storage.promised_mounts import PromisedMounts
 from stowage.state.storage.topology import Topology
 from stowage.state.storage.usage import Usage
 from stowage.state.table import Store, Table
@@ -34,7 +34,7 @@ class Storage:
         self.capacities = Capacities(self.topology, self.catalog, feed)
         self.installed_drivers = InstalledDrivers(nodes)
         self.usage = Usage(nodes, self.catalog, self._feed)
-        self.expected = Expected(self.usage, feed)
+        self.promised = PromisedMounts(self.usage, feed)
         self.drivers: Table[Driver] = Table(self._driver_changed)
         self._csi_nodes: Table[CsiNode] = Table(self._csi_node_changed)
         self._migrated = nodes.memo(self._nodes_migrated)

@@ -30,7 +30,7 @@ class AttachSlots:
         uses.add(handle, row, count)
         if change := self._takes_slot(handle, row) - before:
             self._taken.add(handle[0], row, change)
-            self._copy(handle[0], row)
+            self._update_column(handle[0], row)
         self._feed.mounts_changed.publish(row)
         return change < 0
 
@@ -41,7 +41,7 @@ class AttachSlots:
                 limits[row] = new[driver]
             else:
                 del limits[row]
-            self._copy(driver, row)
+            self._update_column(driver, row)
             if not limits:
                 del self._limits[driver]
                 self._free.pop(driver, None)
@@ -53,13 +53,13 @@ class AttachSlots:
         if len(self._free.get(driver, ())) != len(self._nodes):
             self._free[driver] = np.full(len(self._nodes), LIMIT)
             for row in self._limits[driver]:
-                self._copy(driver, row)
+                self._update_column(driver, row)
         return self._free[driver]
 
     def _takes_slot(self, handle: Handle, row: int) -> bool:
         return bool(self.mounted.on(handle, row) or self.attached.on(handle, row))
 
-    def _copy(self, driver: str, row: int) -> None:
+    def _update_column(self, driver: str, row: int) -> None:
         column = self._free.get(driver)
         if column is not None and row < len(column):
             column[row] = clamp(self._limits[driver].get(row, LIMIT) - self._taken.on(driver, row))

@@ -1,8 +1,8 @@
 """The space that CSI drivers report in CSIStorageCapacity objects, less what claims have been promised.
 
 kube-scheduler holds each claim against the last report alone. A report lags by seconds or minutes, so a
-scheduler that packs would send a whole burst of claims to one node, where most would then fail
-(kubernetes#111755).
+scheduler that packs would send a whole burst of claims to one node, where most would then fail to
+be provisioned.
 
 So a claim counts against a report from the moment that it has a node, whichever scheduler chose that. It
 stops counting when a new report shows its volume, or a minute after it was provisioned.
@@ -80,9 +80,10 @@ class Capacities:
         self._columns: dict[str, ClassCapacity] = {}
         self._claims: dict[str, _Provisioning] = {}
         self._uncounted: dict[str, None] = {}
-        """Those of the claims for whose node no report has been found so far."""
-        self._looked_at: int | None = None
-        """The topology's version when those were last looked at, unless a report has come since."""
+        """The claims that count against no report, because none has been found for their node."""
+        self._matched_at: int | None = None
+        """The version of the nodes' labels at which claims were last matched to reports. `None` if a report
+        has come or gone since."""
         self._counted_in: dict[str, str] = {}
         """For each claim that counts, the key of its report."""
         self._promised: dict[str, dict[str, int]] = {}
@@ -95,11 +96,11 @@ class Capacities:
         if name not in self._columns and name in self._by_class:
             keys = sorted(self._by_class[name])
             self._columns[name] = ClassCapacity(self._topology, [self._reports[key] for key in keys])
-            self._looked_at = None
+            self._matched_at = None
             for key in keys:
-                self._copy(key)
-        if self._looked_at != self._topology.version:
-            self._looked_at = self._topology.version
+                self._update_columns(key)
+        if self._matched_at != self._topology.relabelled.version:
+            self._matched_at = self._topology.relabelled.version
             self._count_again([key for key in self._counted_in if not self._node_uses_report(key)])
             for key in list(self._uncounted):
                 self._count(key)
@@ -120,7 +121,7 @@ class Capacities:
             if new:
                 self._add(new)
         if changed := new or old:
-            self._copy(changed.key)
+            self._update_columns(changed.key)
             self._feed.note(subject=("capacity", changed.key))
         if new and not (old and old.same_pool(new) and old.largest >= new.largest and old.total >= new.total):
             self.announce(new.key)
@@ -128,7 +129,7 @@ class Capacities:
     def earmark(self, report: str, size: int) -> None:
         """Keep this much for a nominated pod, or with a negative size no longer."""
         self._earmarked.add(report, size)
-        self._copy(report)
+        self._update_columns(report)
 
     def announce(self, report: str) -> None:
         """Wake the pods that more room in this report may help."""
@@ -143,14 +144,14 @@ class Capacities:
     def _add(self, report: Capacity) -> None:
         self._reports[report.key] = report
         self._by_class.setdefault(report.storage_class, {})[report.key] = None
-        self._looked_at = None
+        self._matched_at = None
         if columns := self._columns.get(report.storage_class):
             columns.insert(report)
 
     def _remove(self, report: Capacity) -> None:
         name = report.storage_class
         self._count_again(list(self._promised.get(report.key, ())))
-        self._looked_at = None
+        self._matched_at = None
         del self._reports[report.key], self._by_class[name][report.key]
         if columns := self._columns.get(name):
             columns.largest[columns.position(report.key)] = -1
@@ -171,7 +172,11 @@ class Capacities:
                 self._uncounted[key] = None
 
     def _drop_reported(self, report: str, fall: int) -> None:
-        """A new report shows the volumes that were made before it, and as many more as it has fallen by."""
+        """Stop counting the claims that a new report includes. `fall` is how much less space it shows.
+
+        It includes every volume that has been provisioned. If it has fallen by more than those, the driver
+        has made further volumes whose claims are not bound yet, and we take them to be the oldest.
+        """
         promised = self._promised.get(report, {})
         for key in sorted(promised, key=self._is_provisioned, reverse=True):
             if fall <= 0 and not self._is_provisioned(key):
@@ -206,7 +211,7 @@ class Capacities:
         return _Provisioning(claim.uid, claim.storage_class, claim.size, node) if node else None
 
     def _count(self, key: str) -> None:
-        """Against the node's first report that has room, or failing that its first."""
+        """Count the claim against its node's first report that has room, or failing that the node's first."""
         claim = self._claims[key]
         columns, row = self._columns.get(claim.storage_class), self._topology.nodes.rows.get(claim.node)
         if columns is None or row is None:
@@ -217,7 +222,7 @@ class Capacities:
             report = self._counted_in[key] = columns.keys[(roomy or usable)[0]]
             del self._uncounted[key]
             self._promised.setdefault(report, {})[key] = claim.size
-            self._copy(report)
+            self._update_columns(report)
             self._feed.note(subject=("capacity", report))
 
     def _uncount(self, key: str) -> None:
@@ -230,10 +235,10 @@ class Capacities:
         claim = self._catalog.claims.get(key)
         if claim is None or claim.volume:
             del self._claims[key]
-        self._copy(report)
+        self._update_columns(report)
         self.announce(report)
 
-    def _copy(self, key: str) -> None:
+    def _update_columns(self, key: str) -> None:
         report = self._reports.get(key)
         if report and (columns := self._columns.get(report.storage_class)):
             taken = sum(self._promised.get(key, {}).values()) + self._earmarked.get(key, 0)

@@ -1,7 +1,8 @@
-"""Claims, volumes and classes as the API server has them, with what we have promised laid over that.
+"""Claims, volumes and classes as the API server has them, with our assumptions laid over that.
 
-A promise is held from the choice of a node until the watch shows the outcome. Several pods may hold the same
-one, as they may share a claim.
+As in kube-scheduler's assume cache, a claim is assumed to have its volume or node from the moment that we
+choose it until the watch shows the outcome. Pods may share a claim, so one assumption may be made several
+times.
 """
 
 from collections.abc import Callable, Iterable
@@ -38,10 +39,12 @@ class Catalog:
         """The claims that are kept for nominated pods."""
         self._watchers: dict[str, list[Callable[[], None]]] = {}
         self._claims_naming = Referrers()
+        """For each volume, the claims whose `volumeName` it is."""
         self._volumes_naming = Referrers()
-        self._promised_volumes = Referrers()
-        self._volume_holds: dict[str, list[str]] = {}
-        self._node_holds: dict[str, list[str]] = {}
+        """For each claim, the volumes whose `claimRef` it is."""
+        self._assumed_volumes_of_claim = Referrers()
+        self._assumed_claims_of_volume: dict[str, list[str]] = {}
+        self._assumed_nodes_of_claim: dict[str, list[str]] = {}
 
     def handle(self, claim_key: str) -> Handle | None:
         """The driver and volume under which the claim counts against a node's limit of attachments.
@@ -58,12 +61,14 @@ class Catalog:
         return None
 
     def selected_node(self, claim: PersistentVolumeClaim) -> str | None:
-        holds = self._node_holds.get(claim.key)
-        return holds[-1] if holds and claim.selected_node is None else claim.selected_node
+        assumed = self._assumed_nodes_of_claim.get(claim.key)
+        return assumed[-1] if assumed and claim.selected_node is None else claim.selected_node
 
     def set_aside(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         """A volume that will do for the claim, and that a user, a provisioner or we have given to it."""
-        names = self._volumes_naming.get(claim.key, set()) | self._promised_volumes.get(claim.key, set())
+        names = self._volumes_naming.get(claim.key, set()) | self._assumed_volumes_of_claim.get(
+            claim.key, set()
+        )
         for volume in filter(None, map(self.volumes.get, sorted(names))):
             if (
                 (volume.claim is None or volume.claim.names(claim))
@@ -75,29 +80,29 @@ class Catalog:
                 return volume
         return None
 
-    def hold_volume(self, name: str, claim_key: str) -> None:
-        holds = self._volume_holds.setdefault(name, [])
-        if claim_key not in holds:
-            self._promised_volumes.move(name, "", claim_key)
-        holds.append(claim_key)
+    def assume_volume(self, name: str, claim_key: str) -> None:
+        claims = self._assumed_claims_of_volume.setdefault(name, [])
+        if claim_key not in claims:
+            self._assumed_volumes_of_claim.move(name, "", claim_key)
+        claims.append(claim_key)
         self._free_volumes.discard(self.volumes[name])
         self._feed.note(subject=("volume", name))
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
-    def release_volume(self, name: str, claim_key: str) -> None:
-        _remove(self._volume_holds, name, claim_key)
-        if claim_key not in self._volume_holds.get(name, ()):
-            self._promised_volumes.move(name, claim_key, "")
+    def forget_volume(self, name: str, claim_key: str) -> None:
+        _remove(self._assumed_claims_of_volume, name, claim_key)
+        if claim_key not in self._assumed_claims_of_volume.get(name, ()):
+            self._assumed_volumes_of_claim.move(name, claim_key, "")
             self._feed.note(Change.STORAGE, ("claim", claim_key))
         if self._offer(self.volumes.get(name)):
             self._feed.note(Change.STORAGE, ("class", self.volumes[name].storage_class))
 
-    def hold_node(self, claim_key: str, node: str) -> None:
-        self._node_holds.setdefault(claim_key, []).append(node)
+    def assume_node(self, claim_key: str, node: str) -> None:
+        self._assumed_nodes_of_claim.setdefault(claim_key, []).append(node)
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
-    def release_node(self, claim_key: str, node: str) -> None:
-        _remove(self._node_holds, claim_key, node)
+    def forget_node(self, claim_key: str, node: str) -> None:
+        _remove(self._assumed_nodes_of_claim, claim_key, node)
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def earmark(self, claims: Iterable[str], volumes: Iterable[str], sign: int) -> None:
@@ -122,7 +127,7 @@ class Catalog:
         _remove(self._watchers, claim_key, watcher)
 
     def _offer(self, volume: PersistentVolume | None) -> bool:
-        if volume and volume.available and volume.key not in self._volume_holds:
+        if volume and volume.available and volume.key not in self._assumed_claims_of_volume:
             self._free_volumes.add(volume)
             return True
         return False
@@ -145,7 +150,7 @@ class Catalog:
         if volume is None:
             return
         was_for, is_for = (each.claim.key if each and each.claim else "" for each in (old, new))
-        claimants = [*filter(None, (was_for, is_for)), *self._volume_holds.get(volume.key, ())]
+        claimants = [*filter(None, (was_for, is_for)), *self._assumed_claims_of_volume.get(volume.key, ())]
         self._tell_watchers(*claimants, *self._claims_naming.get(volume.key, ()))
         if only_version_differs(old, new):
             return
@@ -172,7 +177,7 @@ class Catalog:
                 watcher()
 
 
-def _remove(holds: dict[str, list[_T]], key: str, value: _T) -> None:
-    holds[key].remove(value)
-    if not holds[key]:
-        del holds[key]
+def _remove(lists: dict[str, list[_T]], key: str, value: _T) -> None:
+    lists[key].remove(value)
+    if not lists[key]:
+        del lists[key]

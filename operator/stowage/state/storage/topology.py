@@ -1,7 +1,8 @@
 """Which nodes can use which storage.
 
-Local storage brings thousands of areas of one node each, and zonal storage a few areas of thousands of nodes.
-The first sort is looked up in an index of label values, and the second is matched against whole columns. A
+An area is the set of nodes that a volume, a StorageClass or a CSIStorageCapacity selects. Local storage
+brings thousands of narrow areas, of one node each, and zonal storage a few wide ones, of thousands of nodes.
+A narrow area is looked up in an index of label values, and a wide one is matched against whole columns. A
 node that joins, leaves or is relabelled changes only its own entries.
 """
 
@@ -12,13 +13,15 @@ import numpy as np
 from stowage.model.selectors import Requirement, Selector
 from stowage.model.storage.areas import Area
 from stowage.state.arrays import Ints, Mask
+from stowage.state.change_log import ChangeLog
 from stowage.state.feed import Feed
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 
 _FEW = 64
+"""The most nodes of a narrow area."""
 NONE = np.iinfo(np.int64).max
-"""In place of an item's position."""
+"""Stands for "no item" in a column of positions. It is larger than any, so a minimum passes over it."""
 
 
 class Topology:
@@ -26,20 +29,12 @@ class Topology:
         self.nodes, self._matching = nodes, matching
         self.labels: dict[int, dict[str, str]] = {}
         """Of each row that has a node."""
-        self.version = 0
-        """Rises whenever `labels` change."""
-        self._log: dict[int, int] = {}
-        """The version at which each row last changed, oldest first."""
+        self.relabelled: ChangeLog[int] = ChangeLog()
+        """The rows whose `labels` have changed."""
         self._rows_by_label: dict[str, dict[str, set[int]]] = {}
         self.mask = nodes.memo(self._mask)
         """The rows of an area."""
         feed.node_changed.follow(self._node_changed)
-
-    def changed_since(self, version: int) -> Iterator[int]:
-        for row, changed in reversed(self._log.items()):
-            if changed <= version:
-                return
-            yield row
 
     def narrowing(self, selector: Selector) -> Requirement | None:
         """A requirement that only a few nodes meet, such as one on the host name."""
@@ -88,9 +83,7 @@ class Topology:
                     del index[old[key]]
             if new and key in new:
                 index.setdefault(new[key], set()).add(row)
-        self.version += 1
-        self._log.pop(row, None)
-        self._log[row] = self.version
+        self.relabelled.add(row)
 
 
 class AccessIndex:
@@ -98,8 +91,8 @@ class AccessIndex:
 
     def __init__(self, topology: Topology, areas: list[Area]) -> None:
         self._topology, self._areas = topology, areas
-        self._number_of_item: Ints
-        """That of its area, in `_numbers`."""
+        self._area_of_item: Ints
+        """For each item, the number that `_area_numbers` gives its area."""
         self._build()
 
     def insert(self, item: int, area: Area) -> None:
@@ -109,8 +102,8 @@ class AccessIndex:
         self._items += self._items >= item
         for items, _ in self._wide.values():
             items += items >= item
-        number = self._numbers.setdefault(area, len(self._numbers))
-        self._number_of_item = np.insert(self._number_of_item, item, number)
+        number = self._area_numbers.setdefault(area, len(self._area_numbers))
+        self._area_of_item = np.insert(self._area_of_item, item, number)
         if area in self._wide:
             items, rows = self._wide[area]
             self._wide[area] = np.insert(items, items.searchsorted(item), item), rows
@@ -120,7 +113,8 @@ class AccessIndex:
     def first(self, usable: Mask, depth: int = 1, spent: Callable[[Ints, Ints], Mask] | None = None) -> Ints:
         """For each row, the first usable item that it can use, or `NONE`.
 
-        `spent` takes pairs of items and rows, and rules some out. On one row it rules out fewer than `depth`.
+        `spent` is given pairs of an item and a row, and marks those that an earlier claim of the same pod has
+        used up. It marks fewer than `depth` items on any row, so only that many of a wide area are looked at.
         """
         self._catch_up()
         best = np.full(len(self._topology.nodes), NONE)
@@ -142,7 +136,7 @@ class AccessIndex:
                 yield np.full(len(rows), item), rows
 
     def _build(self) -> None:
-        self._version = self._topology.version
+        self._version = self._topology.relabelled.version
         self._items: Ints = np.zeros(0, dtype=np.int64)
         self._rows: Ints = np.zeros(0, dtype=np.int64)
         """These two list the pairs of an item and a row, for the areas that have few rows."""
@@ -150,9 +144,9 @@ class AccessIndex:
         """Those areas, by a label that a node must have to be in them."""
         self._wide: dict[Area, tuple[Ints, Ints]] = {}
         """The items and the rows of each other area."""
-        self._numbers: dict[Area, int] = {}
-        numbers = [self._numbers.setdefault(area, len(self._numbers)) for area in self._areas]
-        self._number_of_item = np.array(numbers, dtype=np.int64)
+        self._area_numbers: dict[Area, int] = {}
+        numbers = [self._area_numbers.setdefault(area, len(self._area_numbers)) for area in self._areas]
+        self._area_of_item = np.array(numbers, dtype=np.int64)
         members: dict[Area, list[int]] = {}
         for item, area in enumerate(self._areas):
             members.setdefault(area, []).append(item)
@@ -177,9 +171,10 @@ class AccessIndex:
 
     def _catch_up(self) -> None:
         topology = self._topology
-        if self._version == topology.version:
+        if self._version == topology.relabelled.version:
             return
-        changed, self._version = list(topology.changed_since(self._version)), topology.version
+        changed = list(topology.relabelled.since(self._version))
+        self._version = topology.relabelled.version
         # An area that had few rows, such as a new zone, may have come to have many.
         if len(changed) > len(topology.labels) // 8 + _FEW or len(self._items) > 2 * _FEW * len(self._areas):
             self._build()
@@ -194,4 +189,4 @@ class AccessIndex:
         labels = self._topology.labels.get(row, {})
         for area in {area for label in labels.items() for area in self._narrow.get(label, ())}:
             if any(selector.matches(labels) for selector in area):
-                yield from (self._number_of_item == self._numbers[area]).nonzero()[0].tolist()
+                yield from (self._area_of_item == self._area_numbers[area]).nonzero()[0].tolist()

@@ -16,12 +16,12 @@ from stowage.model.devices.cel.values import succeeds
 from stowage.model.quantity import NANO
 
 MAX_COST = 1_000_000
-"""Of one selector on one device. The unit is a token evaluated, which is near to Kubernetes' own unit."""
+"""The limit for one selector on one device. Evaluating a token costs 1, which is near to Kubernetes' unit."""
 _REGEX_COST = 1000
 _BOOL, _INT, _TEXT, _LIST = cel.Type.BOOL, cel.Type.INT, cel.Type.STRING, cel.Type.LIST
-_OURS, _ANY = cel.Type.BYTES, cel.Type.DYN
-"""`_OURS` is any of the types that Kubernetes adds to CEL."""
-_SCALARS = [_BOOL, _INT, cel.Type.UINT, cel.Type.DOUBLE, _TEXT, _OURS, cel.Type.DURATION, cel.Type.TIMESTAMP]
+_ADDED, _ANY = cel.Type.BYTES, cel.Type.DYN
+"""`_ADDED` stands for all the types that Kubernetes adds to CEL, such as quantities. See `values.py`."""
+_SCALARS = [_BOOL, _INT, cel.Type.UINT, cel.Type.DOUBLE, _TEXT, _ADDED, cel.Type.DURATION, cel.Type.TIMESTAMP]
 _VALUES = [*_SCALARS, _LIST, cel.Type.MAP]
 
 
@@ -91,37 +91,35 @@ def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
 
 _Function = tuple[cel.Type, Callable[..., Any], list[list[cel.Type]]]
 """The type of the result, the implementation, and the parameters of each overload."""
-_ONE, _TWO, _STRING = [[_OURS]], [[_OURS, _OURS]], [[_TEXT]]
-_WITH_INT, _WITH_STRING = [*_TWO, [_OURS, _INT]], [*_TWO, [_OURS, _TEXT]]
+_ONE, _TWO, _STRING = [[_ADDED]], [[_ADDED, _ADDED]], [[_TEXT]]
+_WITH_INT, _WITH_STRING = [*_TWO, [_ADDED, _INT]], [*_TWO, [_ADDED, _TEXT]]
 _SEARCHES = [[_TEXT, _TEXT], [_TEXT, _TEXT, _INT], *([_LIST, each] for each in _VALUES)]
 
 # A name that starts with a dot is a method of its first parameter.
 _FUNCTIONS: dict[str, _Function] = {
-    "quantity": (_OURS, values.quantity, _STRING),
+    "quantity": (_ADDED, values.quantity, _STRING),
     "isQuantity": (_BOOL, succeeds(values.quantity), _STRING),
     "sign": (_INT, lambda value: values.compare(value, values.of_nanos(0)), _ONE),
     ".compareTo": (_INT, values.compare, _TWO),
     ".isGreaterThan": (_BOOL, lambda a, b: values.compare(a, b) > 0, _TWO),
     ".isLessThan": (_BOOL, lambda a, b: values.compare(a, b) < 0, _TWO),
-    ".add": (_OURS, lambda a, b: values.plus(a, b, 1), _WITH_INT),
-    ".sub": (_OURS, lambda a, b: values.plus(a, b, -1), _WITH_INT),
+    ".add": (_ADDED, lambda a, b: values.plus(a, b, 1), _WITH_INT),
+    ".sub": (_ADDED, lambda a, b: values.plus(a, b, -1), _WITH_INT),
     ".isInteger": (_BOOL, values.is_integer, _ONE),
     # Untyped, because the library's checker lets only such values be compared across kinds of number.
     ".asInteger": (_ANY, values.as_integer, _ONE),
     ".asApproximateFloat": (_ANY, lambda value: values.to_nanos(value) / NANO, _ONE),
-    "semver": (_OURS, values.semver, [[_TEXT], [_TEXT, _BOOL]]),
+    "semver": (_ADDED, values.semver, [[_TEXT], [_TEXT, _BOOL]]),
     "isSemver": (_BOOL, succeeds(values.semver), [[_TEXT], [_TEXT, _BOOL]]),
     ".major": (_INT, lambda value: values.version_numbers(value)[0], _ONE),
     ".minor": (_INT, lambda value: values.version_numbers(value)[1], _ONE),
     ".patch": (_INT, lambda value: values.version_numbers(value)[2], _ONE),
     ".isSorted": (_BOOL, lambda items: items == sorted(items), [[_LIST]]),
     ".sum": (_ANY, sum, [[_LIST]]),
-    ".min": (_ANY, min, [[_LIST]]),
-    ".max": (_ANY, max, [[_LIST]]),
     ".includes": (_BOOL, _includes, [[target, each] for target in _VALUES for each in _VALUES]),
     ".find": (_TEXT, lambda text, pattern: "".join(_find_all(text, pattern, 1)), [[_TEXT, _TEXT]]),
     ".findAll": (_LIST, _find_all, [[_TEXT, _TEXT], [_TEXT, _TEXT, _INT]]),
-    "ip": (_OURS, network.ip, _STRING),
+    "ip": (_ADDED, network.ip, _STRING),
     "isIP": (_BOOL, succeeds(network.ip), _STRING),
     "ip.isCanonical": (_BOOL, lambda text: network.ip(text).decode() == text, _STRING),
     ".family": (_INT, network.family, _ONE),
@@ -130,14 +128,14 @@ _FUNCTIONS: dict[str, _Function] = {
     ".isLinkLocalMulticast": (_BOOL, network.is_link_local_multicast, _ONE),
     ".isLinkLocalUnicast": (_BOOL, network.is_link_local_unicast, _ONE),
     ".isGlobalUnicast": (_BOOL, network.is_global_unicast, _ONE),
-    "cidr": (_OURS, network.cidr, _STRING),
+    "cidr": (_ADDED, network.cidr, _STRING),
     "isCIDR": (_BOOL, succeeds(network.cidr), _STRING),
     ".containsIP": (_BOOL, network.contains_ip, _WITH_STRING),
     ".containsCIDR": (_BOOL, network.contains_cidr, _WITH_STRING),
-    ".ip": (_OURS, network.address_of, _ONE),
-    ".masked": (_OURS, network.masked, _ONE),
+    ".ip": (_ADDED, network.address_of, _ONE),
+    ".masked": (_ADDED, network.masked, _ONE),
     ".prefixLength": (_INT, network.prefix_length, _ONE),
-    "url": (_OURS, network.url, _STRING),
+    "url": (_ADDED, network.url, _STRING),
     "isURL": (_BOOL, succeeds(network.url), _STRING),
     ".getScheme": (_TEXT, network.scheme, _ONE),
     ".getHost": (_TEXT, network.host, _ONE),
@@ -145,12 +143,12 @@ _FUNCTIONS: dict[str, _Function] = {
     ".getPort": (_TEXT, network.port, _ONE),
     ".getEscapedPath": (_TEXT, network.escaped_path, _ONE),
     ".getQuery": (cel.Type.MAP, network.query, _ONE),
-    **{f"format.{name}": (_OURS, name.encode, [[]]) for name in formats.FORMATS},
+    **{f"format.{name}": (_ADDED, name.encode, [[]]) for name in formats.FORMATS},
     # The rest are called only by the translation that `syntax.translate` makes.
     ".firstPositionOf": (_INT, partial(_position, last=False), _SEARCHES),
     ".lastPositionOf": (_INT, partial(_position, last=True), _SEARCHES),
     ".mergeEntries": (cel.Type.MAP, _merge_entries, [[_LIST]]),
-    ".violations": (_LIST, formats.violations, [[_OURS, _TEXT]]),
+    ".violations": (_LIST, formats.violations, [[_ADDED, _TEXT]]),
     "format.lookUp": (_LIST, formats.look_up, _STRING),
     "iteration": (_BOOL, _meter.charge, [[_INT]]),
     "lists.meteredRange": (cel.Type.List(_INT), _range, [[_INT]]),
@@ -178,7 +176,7 @@ _ENVIRONMENT = _environment()
 
 
 class Program:
-    """Both methods raise `ValueError` with the library's message."""
+    """A compiled selector. Compiling and evaluating both raise `ValueError` with the library's message."""
 
     def __init__(self, tokens: list[str]) -> None:
         text, self._least_cost = syntax.translate(tokens, _PYTHON_FUNCTIONS)

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 )
 _PLAIN_STRING = re.compile(r"""(["'])([^"'\\]*)\1""")
 _NOT_AN_INT = re.compile(r"\d*\.\d+.*|\d+[eE][+-]?\d+|\d\w*[uU]")
+_DEVICE_ALIAS = re.compile(r"cel\.bind\((\w+),device,")
 _LOOPS_OF_ONE_VARIABLE = {"map", "filter", "sortBy"}
 _MAP_LOOPS = {"transformMap", "transformMapEntry"}
 _LOOPS = {"all", "exists", "exists_one", "existsOne", "transformList", *_MAP_LOOPS, *_LOOPS_OF_ONE_VARIABLE}
@@ -25,6 +26,8 @@ _CALLS = {
     # The call as written: what opens it in the translation, and what closes it.
     ".indexOf": (".firstPositionOf(", ")"),
     ".lastIndexOf": (".lastPositionOf(", ")"),
+    ".max": (".sort().last().value(", ")"),
+    ".min": (".sort().first().value(", ")"),
     ".transformMap": (".transformList(", "}).mergeEntries()"),
     ".transformMapEntry": (".transformList(", ").mergeEntries()"),
     ".unwrapOpt": (_UNWRAP, ""),
@@ -36,7 +39,7 @@ _CALLS = {
     "uint": ("dyn(uint(", "))"),
 }
 _CALL_COST = 100
-"""Of a function that is written in Python, in tokens that the library evaluates in the same time."""
+"""The cost of calling a function that is written in Python, where evaluating a token costs 1."""
 _ITERATION_COST = 20
 
 
@@ -50,7 +53,7 @@ def _string(token: str) -> str | None:
     return found[2] if found else None
 
 
-def strings_in(tokens: Iterable[str]) -> set[str]:
+def _strings_in(tokens: Iterable[str]) -> set[str]:
     return {value for value in map(_string, tokens) if value is not None}
 
 
@@ -94,7 +97,7 @@ def reads_of(tokens: list[str]) -> Reads | None:
         plain = padded[start - 1] in _BEFORE_OPERAND and _is_compared_with_strings(padded, end)
         (compared if plain else values)[f"{domain}/{name}"] = None
     only_compared = tuple(name for name in compared if name not in values)
-    return Reads(tuple(values), only_compared, frozenset(strings_in(tokens) if only_compared else ()))
+    return Reads(tuple(values), only_compared, frozenset(_strings_in(tokens) if only_compared else ()))
 
 
 _OTHER_FIELDS = {"driver", "capacity", "allowMultipleAllocations"}
@@ -124,10 +127,11 @@ def _is_compared_with_strings(tokens: list[str], at: int) -> bool:
 
 @dataclass
 class _Bracket:
-    """One that has been opened and not yet closed."""
+    """A bracket that has been opened and not yet closed."""
 
     call: str = ""
-    closer: str = ""
+    closer: str | None = None
+    """What closes it in the translation, if that is not the bracket as written."""
     cost_before: int = 0
     key: str = ""
     """The first variable of a loop."""
@@ -144,15 +148,20 @@ def translate(tokens: list[str], python_functions: Collection[str]) -> tuple[str
     out: list[str] = []
     brackets, cost = [_Bracket()], 0
     padded = ["", "", "", *tokens, *[""] * 4]
+    devices = "device", *_DEVICE_ALIAS.findall("".join(tokens))
+    domain_maps = [[device, ".", field] for device in devices for field in ("attributes", "capacity")]
     for at in range(3, 3 + len(tokens)):
         token, inner = padded[at], brackets[-1]
         cost += _CALL_COST if token in python_functions and padded[at + 1] == "(" else 1
         if token == "(":
             brackets.append(_open_call(padded, at, out, cost))
+        elif token == "[" and padded[at - 3 : at] in domain_maps:
+            # In Kubernetes, a domain that the device does not have reads as an empty map.
+            is_optional = padded[at + 1] == "?"
+            default = ".or(optional.of(dyn({})))" if is_optional else ".orValue(dyn({}))"
+            brackets.append(_Bracket(closer=f"]{default}"))
+            out.append("[" if is_optional else "[?")
         elif token in "[{":
-            if padded[at - 3 : at] in (["device", ".", "attributes"], ["device", ".", "capacity"]):
-                # An unknown domain must read as an empty map, yet `in` must not find it: hence two maps.
-                out[-1] += "OrEmpty"
             brackets.append(_Bracket())
             out.append(token)
         elif token in ")]}" and len(brackets) > 1:
@@ -161,7 +170,7 @@ def translate(tokens: list[str], python_functions: Collection[str]) -> tuple[str
                 out[inner.meter] = f", iteration({_ITERATION_COST + cost - inner.cost_before}) ? dyn(0) :"
             if inner.call == ".transformMap":
                 out[inner.last_argument] += f" {{{inner.key}:"
-            out.append(inner.closer if inner.call in _CALLS else token)
+            out.append(token if inner.closer is None else inner.closer)
         elif token == ",":
             loop = inner.call[1:] if inner.call.startswith(".") else ""
             if loop in _LOOPS and inner.meter is None:
@@ -180,7 +189,7 @@ def _open_call(tokens: list[str], at: int, out: list[str], cost: int) -> _Bracke
     """Translate the parenthesis at this position, and the name before it."""
     length = 1 if tokens[at - 2] != "." else 3 if "".join(tokens[at - 3 : at]) in _CALLS else 2
     call = "".join(tokens[at - length : at])
-    opener, closer = _CALLS.get(call, ("(", ")"))
+    opener, closer = _CALLS.get(call, ("(", None))
     if call in _CALLS:
         del out[-length:]
     out.append(opener)

@@ -1,6 +1,7 @@
-"""Edits of one claim that keep track of whether a write may still land.
+"""Sends the writes to one ResourceClaim, and keeps track of whether any may still land.
 
-Each names the claim's version, so its fate is settled once the watch shows any later one.
+A write names the claim's resourceVersion. So even if its reply is lost, its fate is settled once the watch
+shows any later version.
 """
 
 from collections.abc import Generator
@@ -11,11 +12,8 @@ import msgspec
 from stowage.model.devices.claims import ResourceClaim, version_of
 from stowage.model.meta import Identity, Wire
 from stowage.model.writes import Reply, Write
-from stowage.plugins.steps import Step, Until
+from stowage.plugins.steps import WATCH_TIMEOUT, Step, Until
 from stowage.state.devices.tracker import ClaimTracker
-
-PATIENCE = 30.0
-"""Seconds to wait for the watch to show a write."""
 
 
 class _Written(Wire, frozen=True):
@@ -29,7 +27,7 @@ def version_in(reply: Reply) -> int:
     return version_of(_decode_written(reply.body).metadata.resource_version)
 
 
-class Editor:
+class ClaimWriter:
     def __init__(self, tracker: ClaimTracker, claim: ResourceClaim) -> None:
         self._tracker, self._key, self._uid = tracker, claim.key, claim.uid
         self.reached = claim.version
@@ -60,7 +58,7 @@ class Editor:
         return reply
 
     def caught_up(self) -> Until:
-        return Until(self._is_caught_up, PATIENCE)
+        return Until(self._is_caught_up, WATCH_TIMEOUT)
 
     def _is_caught_up(self) -> bool:
         claim = self.current()

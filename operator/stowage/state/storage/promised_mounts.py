@@ -1,4 +1,4 @@
-"""The volumes that pods with promised room will bring to their nodes."""
+"""The volumes of pods that have room promised on a node and are not there yet, such as nominated pods."""
 
 from stowage.model.pod import Pod
 from stowage.model.storage.in_tree import Handle
@@ -7,7 +7,7 @@ from stowage.state.storage.indexes import Referrers, Uses
 from stowage.state.storage.usage import Usage
 
 
-class Expected:
+class PromisedMounts:
     def __init__(self, usage: Usage, feed: Feed) -> None:
         self._usage, self._feed = usage, feed
         self.mounts: Uses[Handle] = Uses()
