@@ -11,8 +11,6 @@ from stowage.model.devices.claims import FINALIZER
 from testbed import ApiError, Operator, node, pod, wait_bound, wait_for, wait_refused
 
 pytestmark = needs_devices
-GATES = "DRADeviceTaints", "DRAPartitionableDevices", "DRAConsumableCapacity", "DRADeviceBindingConditions"
-GATES += ("DRAExtendedResource",)
 NONE_FREE = "cannot allocate all claims"
 UNPATCHABLE = [dra.opaque(rule="a < b")]
 """The server would respell this in any patch of the claim, and then refuse the change of its spec."""
@@ -20,8 +18,7 @@ UNPATCHABLE = [dra.opaque(rule="a < b")]
 
 @pytest.fixture(scope="module")
 def plane(new_cluster):
-    gates, versions = dict.fromkeys(GATES, True), ["resource.k8s.io/v1alpha3=true"]
-    plane = new_cluster(feature_gates=gates, runtime_config=versions)
+    plane = new_cluster(feature_gates=dra.GATES, runtime_config=["resource.k8s.io/v1alpha3=true"])
     plane.start_controllers("resourceclaim-controller", "garbage-collector-controller")
     return plane
 

@@ -5,6 +5,7 @@ from e2e.differential.world import SCHEDULER, World
 from testbed import ApiError, objects, wait_for
 
 EXTENDED = "example.com/gpu"
+_WITH_PLUGIN = "n0", "n3"
 _GUARD = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "keep-claims-free"}}
 _BINDING = "ValidatingAdmissionPolicyBinding"
 
@@ -83,6 +84,11 @@ class DeviceWorld(World):
             spec["resources"] = {EXTENDED: rng.randint(1, 3)}
             if rng.random() < 0.6:
                 return objects.pod("probe", **spec)
+            # For a pod with claims of its own, 1.34 claims the extended resource even where a device plugin
+            # gives it. 1.36 does not, and nor does Stowage.
+            others = [{"key": "metadata.name", "operator": "NotIn", "values": [it]} for it in _WITH_PLUGIN]
+            required = {"nodeSelectorTerms": [{"matchFields": others}]}
+            spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
         return dra.user("probe", *names, **spec)
 
     def steps(self):
@@ -121,5 +127,5 @@ class DeviceWorld(World):
         return made
 
     def _node(self, name):
-        plugin = {EXTENDED: 2} if self._gated and name in ("n0", "n3") else {}
+        plugin = {EXTENDED: 2} if self._gated and name in _WITH_PLUGIN else {}
         return objects.node(name, labels=generate.node_labels(self.rng), resources=plugin)

@@ -7,6 +7,15 @@ API = "resource.k8s.io/v1"
 DRIVER = "gpu.example.com"
 FABRIC = "fabric.example.com"
 BINDING_CONDITIONS = {"bindingConditions": ["attached"], "bindingFailureConditions": ["failed"]}
+_GATED = (
+    "DeviceTaints",
+    "PartitionableDevices",
+    "ConsumableCapacity",
+    "DeviceBindingConditions",
+    "ExtendedResource",
+)
+GATES = {f"DRA{feature}": True for feature in _GATED}
+"""The features that are behind a gate in 1.34, and on by default from 1.36."""
 
 
 def cel(*expressions):
@@ -142,6 +151,23 @@ def random_gpus(rng, node, *, gated=False):
             devices[-1] |= rng.choice([{"consumesCounters": consumed}] * 3 + [{"taints": taints}, {}])
     shared = {"sharedCounters": [{"name": "board", "counters": counters(slots=4)}]} if gated else {}
     return resource_slice(node, devices, **shared)
+
+
+def random_shareable(rng, node):
+    """One device that claims may share. kube-scheduler 1.34.3 tries no second one once the first is full."""
+    policies = [
+        {},
+        {"requestPolicy": {"default": "2Gi", "validValues": ["1Gi", "2Gi", "6Gi"]}},
+        {"requestPolicy": {"default": "2Gi", "validRange": {"min": "2Gi", "max": "6Gi", "step": "2Gi"}}},
+        {"requestPolicy": {"default": "1Gi", "validRange": {"min": "1Gi"}}},
+    ]
+    capacity = {"memory": {"value": "8Gi"} | rng.choice(policies)}
+    return resource_slice(node, [device("shared", {}, capacity, allowMultipleAllocations=True)])
+
+
+def random_share(rng, name):
+    size = {"requests": {"memory": rng.choice(["500Mi", "2Gi", "2500Mi", "5Gi", "7Gi"])}}
+    return claim(name, option(**maybe(rng, 0.8, capacity=size)))
 
 
 def random_links(rng, pool):

@@ -39,9 +39,13 @@ TRUE_IN_1_34 = [
     "[1, 2].first().value() == 1 && [1, 2].last().value() == 2",
     "1 < 1.5 && 2u > 1 && double(2) > 1 && sets.equivalent([1, 1], [1])",
     "[1, 2, 1].indexOf(1) == 0 && [1, 2, 1].lastIndexOf(1) == 2 && [1].indexOf(2) == -1",
+    '!has(device.attributes["no" + ".org"].x) && !("no.org" in device.attributes)',
+    'cel.bind(d, device, !has(d.capacity["no.org"].x))',
+    'device.attributes[?"no.org"].hasValue() && device.attributes[?"no.org"].?x.orValue(1) == 1',
+    '[duration("1s"), duration("2s")].max() == duration("2s") && [2u, 1u].min() == 1u && [1, 2].max() > 1.5',
 ]
 TRUE_BY_THE_SOURCE = [
-    '[1, 2, 1].indexOf(1) == 0 && [1, 2, 1].lastIndexOf(1) == 2 && ["a"].indexOf("b") == -1',
+    '["a"].indexOf("b") == -1',
     "[3, 1, 3].distinct().sort() == [1, 3] && [[1], [2]].flatten().reverse() == [2, 1]",
     "lists.range(4).slice(1, 3) == [1, 2] && [1, 2].sortBy(x, -x) == [2, 1] && [1.5, 1.0].sum() == 2.5",
     '[duration("1s"), duration("2s")].isSorted() && ["b", "a"].min() == "a"',

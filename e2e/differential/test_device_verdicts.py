@@ -12,6 +12,7 @@ from e2e.differential.world import SCHEDULER
 from e2e.versions import parity
 from stowage.engine.cycle import judge
 from stowage.model.pod import PODS
+from stowage.model.quantity import nanos
 from stowage.plugins.devices.extended import extended_claim_on
 from stowage.plugins.devices.grants import claims_on, grants_on
 from stowage.plugins.devices.writes import allocation_json
@@ -23,10 +24,14 @@ PROFILE = {"schedulerName": SCHEDULER}
 
 @pytest.fixture(scope="module")
 def gated_cluster(new_cluster):
-    gates = "DRADeviceTaints", "DRAPartitionableDevices", "DRADeviceBindingConditions", "DRAExtendedResource"
-    return new_cluster(
-        feature_gates=dict.fromkeys(gates, True), runtime_config=["resource.k8s.io/v1alpha3=true"]
-    )
+    """Without consumable capacity, under which some of these claims crash kube-scheduler 1.34.3."""
+    gates = dra.GATES | {"DRAConsumableCapacity": False}
+    return new_cluster(feature_gates=gates, runtime_config=["resource.k8s.io/v1alpha3=true"])
+
+
+@pytest.fixture(scope="module")
+def consumable_cluster(new_cluster):
+    return new_cluster(feature_gates={"DRAConsumableCapacity": True})
 
 
 @pytest.mark.parametrize("seed", seeds(quick=1))
@@ -59,10 +64,35 @@ def test_allocations_are_those_that_kube_scheduler_writes(private_cluster, seed)
     names = [f"n{index}" for index in range(12)]
     api.create_all([node(name, labels={generate.ZONE: rng.choice("abc")}) for name in names])
     api.create_all([*dra.CLASSES, dra.random_links(rng, "east"), *(dra.random_gpus(rng, it) for it in names)])
-    claims = api.create_all([dra.random_claim(rng, f"p{index}") for index in range(25)])
-    ours, compared = Stowage(private_cluster, PROFILE), 0
+    compare_allocations(private_cluster, [dra.random_claim(rng, f"p{index}") for index in range(25)])
+
+
+@pytest.mark.parametrize("seed", seeds(quick=1))
+def test_shares_of_consumable_capacity_are_those_that_kube_scheduler_writes(consumable_cluster, seed):
+    api, rng = consumable_cluster.api, Random(seed)
+    consumable_cluster.reset()
+    names = [f"n{index}" for index in range(5)]
+    api.create_all([*map(node, names), dra.device_class(), *(dra.random_shareable(rng, it) for it in names)])
+    compare_allocations(consumable_cluster, [dra.random_share(rng, f"p{index}") for index in range(20)])
+
+
+def comparable_allocation(allocation):
+    """Share IDs are random, and a quantity can be spelled in several ways."""
+    for result in allocation["devices"]["results"]:
+        result["shareID"] = "shareID" in result
+        consumed = result.get("consumedCapacity", {})
+        result["consumedCapacity"] = {name: nanos(amount) for name, amount in consumed.items()}
+    allocation.pop("allocationTimestamp", None)  # With its gate on, kube-scheduler stamps every allocation.
+    return allocation
+
+
+def compare_allocations(plane, claims):
+    """kube-scheduler places a pod for each claim in turn, and Stowage says what it would have written."""
+    api = plane.api
+    api.create_all(claims)
+    ours, compared = Stowage(plane, PROFILE), 0
     cluster = ours.engine.cluster
-    with private_cluster.start_scheduler({"profiles": [PROFILE]}):
+    with plane.start_scheduler({"profiles": [PROFILE]}):
         for name in (claim["metadata"]["name"] for claim in claims):
             ours.catch_up()
             record = PODS.decode(msgspec.json.encode(api.create(dra.user(name, scheduler=SCHEDULER))))
@@ -73,12 +103,14 @@ def test_allocations_are_those_that_kube_scheduler_writes(private_cluster, seed)
                 row = cluster.nodes.rows[chosen]
                 (grant,) = grants_on(cluster, claims_on(cluster, record, row), row)
                 allocation = allocation_json(grant.claim, grant.allocation, cluster.devices.classes)
-                assert allocation == api.get("ResourceClaim", name)["status"]["allocation"]
+                written = api.get("ResourceClaim", name)["status"]["allocation"]
+                assert comparable_allocation(allocation) == comparable_allocation(written)
                 compared += 1
             else:
                 (result,) = (each.post_filter(record) for each in ours.profile.post_filters)
-                assert not len(feasible)
-                assert f". {result.message}, preemption: " in condition(theirs, "PodScheduled")["message"]
+                message = condition(theirs, "PodScheduled")["message"]
+                assert not len(feasible), message
+                assert f". {result.message}, preemption: " in message
                 api.delete("Pod", name)
     assert compared
 
