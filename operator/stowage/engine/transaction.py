@@ -94,7 +94,7 @@ class Transaction:
         charged = pod.on(node)
         for reservation in reservations:
             charged = reservation.charge(charged)
-            log.do(reservation.hold, reservation.release)
+            log.do(reservation.assume, reservation.release)
         self._withdraw_promise(pod.key)
         log.do(partial(cluster.pods.put, charged), partial(cluster.pods.drop, pod.key))
         assumed = Assumed(pod, profile, node, reservations)
@@ -113,7 +113,7 @@ class Transaction:
         if own := self._assumed.get(pod.key):
             log.do(partial(self._assumed.pop, pod.key), partial(self._assumed.__setitem__, pod.key, own))
             for reservation in own.reservations:
-                log.do(reservation.release, reservation.hold)
+                log.do(reservation.release, reservation.assume)
         claims = cluster.devices.tracker.claims
         for claim in list(cluster.devices.tracker.claims_without(placed)):
             log.do(partial(claims.put, claim), partial(claims.put, claims[claim.key]))

@@ -101,17 +101,17 @@ class Reservation(Protocol):
     def charge(self, pod: Pod) -> Pod:
         """The pod as its node must account for it."""
 
-    def hold(self) -> None:
+    def assume(self) -> None:
         """Count them as taken, in memory alone."""
 
     def release(self) -> None:
-        """Undo `hold`: the transaction has been rolled back, or the watch shows the pod bound."""
+        """Undo `assume`: the transaction has been rolled back, or the watch shows the pod bound."""
 
     def pre_bind(self) -> Task:
         """What must be written and awaited before the binding. Raises `Failed` to give the node up."""
 
     def unreserve(self) -> Task:
-        """The pod will not be bound there, and `pre_bind` has been closed. Undoes the writes and the hold."""
+        """The pod will not be bound there, and `pre_bind` has been closed. Undoes the writes and `assume`."""
 
 
 @runtime_checkable
@@ -119,7 +119,7 @@ class Reserver(Protocol):
     """A filter that also sets something aside for the pod: kube-scheduler's Reserve."""
 
     def reserve(self, pod: Pod, row: int) -> Reservation | None:
-        """Choose for a row that has passed the filter. This changes nothing: `hold` does."""
+        """Choose for a row that has passed the filter. This changes nothing: `assume` does."""
 
     def earmark(self, pod: Pod, row: int) -> Earmark | None:
         """What to keep for a pod that is nominated there. Raises `Rejected` if that cannot be had."""

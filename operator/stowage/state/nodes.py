@@ -36,7 +36,7 @@ V = TypeVar("V", bound=Hashable)
 class Slot:
     """One row."""
 
-    __slots__ = ("_delegated", "holds", "name", "node", "pods", "requested", "scored")
+    __slots__ = ("_delegated", "name", "node", "pods", "references", "requested", "scored")
 
     def __init__(self, delegated: Container[str]) -> None:
         self._delegated = delegated
@@ -45,7 +45,7 @@ class Slot:
         self.pods: dict[str, Pod] = {}
         self.requested: Amounts = {}
         self.scored: Amounts = {}
-        self.holds = 0
+        self.references = 0
 
     def allocatable(self, resource: str) -> int:
         return self.node.allocatable.get(resource, 0) if self.node else 0
@@ -167,14 +167,14 @@ class Nodes:
     def put(self, node: Node) -> None:
         old = self.get(node.key)
         if old != node:
-            self._replace(self.rows[node.key] if old else self.hold(node.key), old, node)
+            self._replace(self.rows[node.key] if old else self.retain(node.key), old, node)
 
     def drop(self, name: str) -> None:
         if old := self.get(name):
             self._replace(self.rows[name], old, None)
             self.release(name)
 
-    def hold(self, name: str) -> int:
+    def retain(self, name: str) -> int:
         """The name's row, which stays its own until a matching `release`."""
         row = self.rows.get(name)
         if row is None:
@@ -182,13 +182,13 @@ class Nodes:
                 self._grow()
             row = self.rows[name] = self._spare.pop()
             self.slots[row].name = name
-        self.slots[row].holds += 1
+        self.slots[row].references += 1
         return row
 
     def release(self, name: str) -> None:
         slot = self.slots[self.rows[name]]
-        slot.holds -= 1
-        if not slot.holds:
+        slot.references -= 1
+        if not slot.references:
             self._spare.append(self.rows.pop(name))
 
     def charge(self, row: int, pod: Pod, sign: int) -> None:

@@ -36,7 +36,7 @@ class Pods:
         old = self.placed.get(pod.key)
         if old == pod:
             return
-        row = self._nodes.hold(pod.node_name)
+        row = self._nodes.retain(pod.node_name)
         if old:
             old_row = self._remove(old)
             if _seen_by_others(old) != _seen_by_others(pod):

@@ -74,7 +74,7 @@ class PromisedRoom:
 
     def restore(self, promise: Promise) -> None:
         """Make a promise to a pod that has none, such as one that `clear` has just withdrawn."""
-        self._add(promise._replace(row=self._nodes.hold(promise.node_name)))
+        self._add(promise._replace(row=self._nodes.retain(promise.node_name)))
 
     def clear(self, key: str) -> None:
         if old := self.by_pod.get(key):

@@ -43,7 +43,7 @@ class DeviceReservation:
         }
         """The allocations that we must write, as JSON, by claim."""
 
-    def hold(self) -> None:
+    def assume(self) -> None:
         for (claim, _, allocation), _ in self._writers:
             self._tracker.join(claim.key, self._pod.uid)
             if claim.allocation is None:

@@ -35,7 +35,7 @@ class Binding(ABC):
         """Why the watch shows that what we asked for does not hold, if so."""
 
     @abstractmethod
-    def hold(self) -> None: ...
+    def assume(self) -> None: ...
 
     @abstractmethod
     def release(self) -> None: ...
@@ -46,7 +46,7 @@ class StaticBinding(Binding):
         super().__init__(catalog, claim)
         self._chosen = volume
 
-    def hold(self) -> None:
+    def assume(self) -> None:
         self._catalog.assume_volume(self._chosen.key, self.claim.key)
 
     def target(self) -> PersistentVolume | None:
@@ -86,7 +86,7 @@ class Provisioning(Binding):
         super().__init__(catalog, claim)
         self._node = node
 
-    def hold(self) -> None:
+    def assume(self) -> None:
         self._catalog.assume_node(self.claim.key, self._node)
 
     def target(self) -> PersistentVolumeClaim | None:

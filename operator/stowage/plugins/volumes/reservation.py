@@ -46,9 +46,9 @@ class VolumeReservation:
         self._checked = False
         """Thousands of pods may be waiting, so each looks again only when its own claims change."""
 
-    def hold(self) -> None:
+    def assume(self) -> None:
         for binding in self._bindings:
-            binding.hold()
+            binding.assume()
             self._catalog.watch(binding.claim.key, self._uncheck)
 
     def charge(self, pod: Pod) -> Pod:
@@ -71,7 +71,7 @@ class VolumeReservation:
             binding.release()
 
     def unreserve(self) -> Task:
-        """What was written stays, as a controller may act on it. It is held until the watch shows it."""
+        """What was written stays, as a controller may act on it. It is assumed until the watch shows it."""
         yield Until(lambda: not any(binding.lagging() for binding in self._bindings), WATCH_TIMEOUT)
         self.release()
 

@@ -104,7 +104,7 @@ class DeviceInventory:
     def replace(self, old: Slice | None, new: Slice | None) -> None:
         """Pools are put together only when they are next read, so that listing their slices is linear."""
         for name in new.node_names() if new else ():
-            self._nodes.hold(name)
+            self._nodes.retain(name)
         if old:
             for name in old.node_names():
                 self._nodes.release(name)

@@ -63,7 +63,7 @@ class Storage:
     def _csi_node_changed(self, old: CsiNode | None, new: CsiNode | None) -> None:
         name = next(each.key for each in (old, new) if each)
         before, after = (each or CsiNode(name, {}, frozenset(), frozenset()) for each in (old, new))
-        row = self._nodes.rows[name] if old else self._nodes.hold(name)
+        row = self._nodes.rows[name] if old else self._nodes.retain(name)
         self.usage.slots.set_limits(row, before.limits, after.limits)
         for driver, limit in before.limits.items():
             if driver not in after.limits or after.limits[driver] > limit:

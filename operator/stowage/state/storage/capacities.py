@@ -1,6 +1,6 @@
 """The space that CSI drivers report in CSIStorageCapacity objects, less what claims have been promised.
 
-kube-scheduler holds each claim against the last report alone. A report lags by seconds or minutes, so a
+kube-scheduler checks each claim against the last report alone. A report lags by seconds or minutes, so a
 scheduler that packs would send a whole burst of claims to one node, where most would then fail to
 be provisioned.
 

@@ -79,7 +79,7 @@ class Usage:
 
     def _attachment_changed(self, old: Attachment | None, new: Attachment | None) -> None:
         if new:
-            self._nodes.hold(new.node)
+            self._nodes.retain(new.node)
         if changed := new or old:
             self._attachments_of.move(changed.key, old.volume if old else "", new.volume if new else "")
             self._recount_attachment(changed.key)
