@@ -115,7 +115,7 @@ def _compiled(text: str) -> _Expression | BadExpression:
     except ValueError as error:
         return BadExpression(f"CEL compile error: {_brief(error)}")
     except ModuleNotFoundError:
-        return BadExpression("the CEL library is missing; install Stowage with Python 3.11 to 3.14")
+        return BadExpression("the CEL library is missing; it needs Python 3.11 to 3.14, and x64 on Windows")
 
 
 def attributes_read(expressions: Iterable[str], spent: Callable[[float], None]) -> Reads | None:
