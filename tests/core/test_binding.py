@@ -64,6 +64,12 @@ def test_a_pod_that_changes_under_its_binding_is_bound_at_its_new_version():
     assert placed(rig) == ["first"]
 
 
+def test_the_new_version_is_not_bound_if_the_same_batch_shows_the_node_full():
+    rig, _ = contested()
+    rig.put(rig.pod("first"), pod("theirs", "2", nodeName="a"))
+    assert [write for write in rig.step() if write.subresource == "binding"] == []
+
+
 def test_a_pod_made_again_under_its_name_is_judged_afresh():
     rig, binding = contested()
     rig.put(pod("first", "5"))

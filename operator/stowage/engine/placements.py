@@ -119,7 +119,7 @@ class Placements:
         if placement.failure or pod.needs() != placement.judged.needs():
             self._give_back(placement, placement.failure)
         elif placement.sent:
-            self._run(placement, self._bind(placement, recheck=True))
+            self._run(placement, self._bind_again(placement))
 
     def bound(self, pod: Pod) -> None:
         """The watch shows the pod on a node. The caller puts it in the place of the assumed one."""
@@ -205,6 +205,10 @@ class Placements:
         self._tasks.start(
             nominate_if_slow(placement.entry, placement.choice.node, is_waiting), placement.judged
         )
+
+    def _bind_again(self, placement: _Placement) -> Task:
+        yield Sleep(0)  # The rest of the watch's batch may show that the node has filled up.
+        yield from self._bind(placement, recheck=True)
 
     def _bind(self, placement: _Placement, *, recheck: bool = False) -> Task:
         pod, node, in_doubt, failure = placement.entry.pod, placement.choice.node, False, ""
