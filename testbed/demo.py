@@ -84,7 +84,7 @@ def consolidate(cluster: ControlPlane, say: Callable[[object], None]) -> None:
     for name, replicas in SERVICES.items():
         table.add_row(name, str(replicas), str(replicas - shortfalls.get(name, 0)))
     say(table)
-    saving = f"an estimated {freed['hourlySaving']:.2f} an hour"
+    saving = f"an estimated ${freed['hourlySaving']:.2f} an hour"
     say(f"\n{freed['moves']} moves emptied {freed['nodes']} nodes. Removing them saves {saving}.\n")
 
 

@@ -61,7 +61,7 @@ def test_a_dry_run_says_once_what_it_would_do_and_writes_nothing():
     versions = sum(map(len, stage.run(0.1).server.log.values()))
     status = stage.run(30).status
     assert (status.state, status.next, status.possible.moves) == ("DryRun", ["a"], 1)
-    assert stage.said("WouldEmpty") == ["Dry run: moving 1 pod(s) would save 0.192 an hour"]
+    assert stage.said("WouldEmpty") == ["Dry run: moving 1 pod(s) would save an estimated $140 a month"]
     assert sum(map(len, stage.server.log.values())) == versions
 
 
@@ -75,7 +75,7 @@ def test_a_node_with_another_schedulers_pod_is_not_begun():
     assert (stage.homes("web"), stage.most_held) == (["a"], 0)
 
 
-def test_a_moved_pod_rests_and_never_goes_back():
+def test_a_moved_pod_stays_for_an_hour():
     stage = Stage()
     stage.add("web", ["a"])
     (home,) = stage.run(10).homes("web")
@@ -84,9 +84,11 @@ def test_a_moved_pod_rests_and_never_goes_back():
     for name in "kept-1", "kept-2":
         stage.server.remove(stage.server.objects["Pod"][f"anchor-{name}"])
     stage.server.store(node("b", 4))
-    stage.server.store(stage.bare("anchor-b", "3900m", nodeName="b"))
-    assert stage.run(400).homes("web") == [home]
-    assert len(stage.said("Moved")) == 1
+    stage.server.store(stage.bare("anchor-b", "1", nodeName="b"))
+    stage.now += 3500
+    assert stage.run(10).homes("web") == [home]
+    stage.now += 100
+    assert stage.run(10).homes("web") != [home]
 
 
 def test_a_strategy_that_spreads_is_doubted():

@@ -233,12 +233,3 @@ def test_validation_sees_what_has_changed(change, reason):
     blocker = validate(cluster, rig.engine.policies.profiles, drain.moves)
     assert (blocker and blocker.reason) == reason
     assert cluster.pods.placed == before
-
-
-def test_validation_counts_the_moves_ahead():
-    rig = Rig(*nodes("abc"), anchor("a"), *singles("bc", "3"))
-    first, second = plan_of(rig).drains
-    rig.put(pod("late", "2", nodeName="a"))
-    cluster, profiles = rig.engine.cluster, rig.engine.policies.profiles
-    assert validate(cluster, profiles, second.moves) is None
-    assert validate(cluster, profiles, second.moves, ahead=first.moves).reason == "no-room"

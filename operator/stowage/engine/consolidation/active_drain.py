@@ -6,11 +6,11 @@ Moves of different workloads run side by side. Each is validated with the real f
 import math
 from collections.abc import Iterator
 
-from stowage.engine.consolidation.active_move import ActiveMove, still_running
+from stowage.engine.consolidation.active_move import ActiveMove
 from stowage.engine.consolidation.context import Context
 from stowage.engine.consolidation.cooldowns import FAILED_MOVE
 from stowage.engine.consolidation.outcomes import Cause, Result, Stopped
-from stowage.engine.planning.movability import must_move, node_blocker
+from stowage.engine.planning.movability import must_move, node_blocker, still_running
 from stowage.engine.planning.plan import Blocker, Drain, Method, Move
 from stowage.model.cost import PriceList
 from stowage.model.holds import Purpose
@@ -169,8 +169,7 @@ class ActiveDrain:
         if move.result is Result.MOVED:
             self.moved += 1
             if move.replacement:
-                after = context.settings(self.policy).seconds_before_emptying
-                context.cooldowns.pod_moved(move.replacement, after)
+                context.cooldowns.pod_moved(move.replacement)
         else:
             stopped = move.stopped or Stopped(Cause.REFUSAL, "of an internal error")
             context.cooldowns.move_failed(move.planned, stopped)
@@ -200,7 +199,8 @@ class ActiveDrain:
             context.cooldowns.node_emptied(self.node)
             yield Observation("stowage_emptied_nodes_total")
             yield Observation("stowage_freed_hourly_cost_total", self.saving)
-            yield from self._note("Emptied", f"Removing this node saves {self.saving:.4g} an hour")
+            saving = context.in_words(self.policy, self.saving)
+            yield from self._note("Emptied", f"Removing this node saves {saving}")
 
     def _note(self, reason: str, message: str) -> Task:
         if node := self._context.cluster.nodes.get(self.node):

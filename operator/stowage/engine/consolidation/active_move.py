@@ -15,14 +15,14 @@ from msgspec.structs import replace
 
 from stowage.engine.consolidation import requests
 from stowage.engine.consolidation.outcomes import Cause, Result, Stopped
-from stowage.engine.planning.movability import workload_name
+from stowage.engine.planning.movability import still_running, workload_name
 from stowage.engine.planning.plan import Method, Move
 from stowage.engine.tasks import Tasks
 from stowage.model.moves import MoveMark
 from stowage.model.pod import Pod
 from stowage.model.workloads import Controller
 from stowage.model.writes import Reply
-from stowage.plugins.steps import Note, Observation, Sleep, Task, send
+from stowage.plugins.steps import WATCH_TIMEOUT, Note, Observation, Sleep, Task, send
 from stowage.state.cluster import Cluster
 
 _DEFAULT_DEADLINE = 600
@@ -31,14 +31,7 @@ _LONGEST_DEADLINE = 6 * 3600
 _CREATION_TIMEOUT = 60.0
 """Seconds for a ReplicaSet to create the replacement, which a quota or an admission policy may refuse."""
 _EVICTION_TIMEOUT = 30.0
-_WATCH_TIMEOUT = 30.0
 _LONGEST_RETRY_PAUSE = 30.0
-
-
-def still_running(cluster: Cluster, pod: Pod) -> Pod | None:
-    """The pod as it is now, unless it is gone or terminating."""
-    current = cluster.pods.placed.get(pod.key)
-    return current if current and current.uid == pod.uid and not current.terminating else None
 
 
 def workload_uid(pod: Pod) -> str:
@@ -269,7 +262,7 @@ class ActiveMove:
         return controller is not None and self._cluster.replicas.ready(self.pod) >= controller.replicas
 
     def _await_watch(self, shows_our_write: Callable[[], bool]) -> Task:
-        give_up = self._tasks.now + _WATCH_TIMEOUT
+        give_up = self._tasks.now + WATCH_TIMEOUT
         while not (shows_our_write() or self._is_closing or self._tasks.now >= give_up):
             yield self._until_next_poll()
 

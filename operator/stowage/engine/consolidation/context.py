@@ -13,6 +13,7 @@ from stowage.engine.planning.validation import validate
 from stowage.engine.policies import Policies
 from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
+from stowage.model.cost import HOURS_IN_A_MONTH
 from stowage.model.pod import Pod
 from stowage.model.policy_consolidation import Consolidation
 from stowage.plugins.steps import Pause, Steps
@@ -37,6 +38,11 @@ class Context(NamedTuple):
     def requests(self, pod: Pod) -> dict[str, int]:
         profile = self.policies.profiles.get(pod.scheduler_name)
         return dict(profile.fit.requests(pod)) if profile else {}
+
+    def in_words(self, policy: str, hourly: float) -> str:
+        """An hourly cost as `stowage plan` gives it. A policy's own prices may be in any currency."""
+        currency = "" if self.policies.profiles[policy].spec.prices else "an estimated $"
+        return f"{currency}{hourly * HOURS_IN_A_MONTH:,.0f} a month"
 
     def validate(self, move: Move) -> Steps[Blocker | None]:
         """Why the move cannot start now. Pods that are ready to be scheduled go first."""

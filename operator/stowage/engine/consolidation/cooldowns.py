@@ -21,8 +21,7 @@ _AFTER_A_FAILED_REPLACEMENT = _HOUR
 _AFTER_A_REFUSAL = 300.0
 _AFTER_GIVING_UP_A_NODE = 30.0
 _AFTER_EMPTYING_A_NODE = _HOUR
-_AT_LEAST_AFTER_A_MOVE = 300.0
-_MULTIPLE_OF_CONSOLIDATE_AFTER = 6
+_AFTER_A_MOVE = _HOUR
 _LONGEST = 24 * _HOUR
 
 
@@ -66,9 +65,8 @@ class Cooldowns:
         self._given_up_nodes = _Cooling(tasks)
         self._emptied_nodes = _Cooling(tasks)
 
-    def pod_moved(self, replacement: Pod, consolidate_after: float) -> None:
-        seconds = max(_MULTIPLE_OF_CONSOLIDATE_AFTER * consolidate_after, _AT_LEAST_AFTER_A_MOVE)
-        self._moved_pods.add(replacement.uid, seconds)
+    def pod_moved(self, replacement: Pod) -> None:
+        self._moved_pods.add(replacement.uid, _AFTER_A_MOVE)
 
     def move_failed(self, move: Move, stopped: Stopped) -> None:
         pod = move.pod
@@ -98,7 +96,7 @@ class Cooldowns:
             message = "did not recover from an eviction, so no pod is evicted first"
             return Blocker(FAILED_MOVE, cooldown.cause, message)
         if self._moved_pods.get(pod.uid):
-            return Blocker("recently-moved", "", "has pods that were moved there a short while ago")
+            return Blocker("recently-moved", "", "has pods that were moved there within the last hour")
         if cooldown := self._given_up_nodes.get(pod.node_name):
             return Blocker("given-up", "", f"is left alone for a while, because {cooldown.cause}")
         return None

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from datetime import datetime
 
 from stowage.engine.consolidation.active_drain import ActiveDrain
-from stowage.engine.consolidation.active_move import still_running
 from stowage.engine.consolidation.agenda import Agenda
 from stowage.engine.consolidation.context import Context
 from stowage.engine.consolidation.under_way import MOST_RUNNING
-from stowage.engine.planning.movability import must_move
+from stowage.engine.planning.movability import must_move, still_running
 from stowage.engine.planning.plan import Drain
 from stowage.plugins.steps import Pause, Steps, Task
 

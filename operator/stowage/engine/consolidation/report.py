@@ -65,8 +65,11 @@ class Report:
         context, policy, now = self._context, self._agenda.policy, self._context.tasks.now
         events: dict[str, tuple[str, str]] = {}
         for drain in self._agenda.due() if context.settings(policy).dry_run else ():
-            message = f"Dry run: moving {len(drain.moves)} pod(s) would save {drain.saving:.4g} an hour"
-            events[drain.node] = "WouldEmpty", message
+            saving = context.in_words(policy, drain.saving)
+            events[drain.node] = (
+                "WouldEmpty",
+                f"Dry run: moving {len(drain.moves)} pod(s) would save {saving}",
+            )
         for name, blockers in plan.blocked.items():
             lasting = [it for it in blockers if it.subject and it.reason not in _NOT_WORTH_AN_EVENT]
             if lasting:

@@ -28,6 +28,12 @@ def must_move(pod: Pod) -> bool:
     return not pod.terminating and not pod.stays_with_node
 
 
+def still_running(cluster: Cluster, pod: Pod) -> Pod | None:
+    """The pod as it is now, unless it is gone or terminating."""
+    current = cluster.pods.placed.get(pod.key)
+    return current if current and current.uid == pod.uid and not current.terminating else None
+
+
 def node_blocker(cluster: Cluster, node: Node) -> Blocker | None:
     """Why the node would not be given back even if every pod that can move had left it."""
     if node.virtual:

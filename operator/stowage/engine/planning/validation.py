@@ -2,40 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 
-from stowage.engine.planning.movability import can_receive, how_to_move, must_move, node_blocker
+from stowage.engine.planning.movability import can_receive, how_to_move, node_blocker, still_running
 from stowage.engine.planning.plan import Blocker, Move
 from stowage.engine.planning.simulation import Simulation
 from stowage.engine.transaction import Transaction
-from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
 from stowage.state.cluster import Cluster
 
 
-def validate(
-    cluster: Cluster, profiles: Mapping[str, Profile], moves: Sequence[Move], ahead: Sequence[Move] = ()
-) -> Blocker | None:
-    """Why these moves cannot be made in this order, or `None` if they can. The cluster is left as it was.
-
-    The moves in `ahead` are made first, as far as they still can be. Room that is nominated counts as taken,
-    so a move whose room the caller has already nominated belongs in neither list.
-    """
+def validate(cluster: Cluster, profiles: Mapping[str, Profile], moves: Sequence[Move]) -> Blocker | None:
+    """Why these moves cannot be made in this order, or `None` if they can. The cluster is left as it was."""
     with Transaction(cluster) as transaction:
-        for move in ahead:
-            _make(cluster, transaction, profiles, move)
         for move in moves:
             if blocker := _changed(cluster, move) or _make(cluster, transaction, profiles, move):
                 return blocker
     return None
 
 
-def _still_there(cluster: Cluster, move: Move) -> Pod | None:
-    pod = cluster.pods.placed.get(move.pod.key)
-    return pod if pod and (pod.uid, pod.node_name) == (move.pod.uid, move.source) and must_move(pod) else None
-
-
 def _changed(cluster: Cluster, move: Move) -> Blocker | None:
     """What has come to forbid the move, apart from the filters."""
-    pod, source = _still_there(cluster, move), cluster.nodes.get(move.source)
+    pod, source = still_running(cluster, move.pod), cluster.nodes.get(move.source)
     if pod is None or source is None:
         return Blocker("changed", f"Pod {move.pod.key}", f"has left {move.source}")
     method = node_blocker(cluster, source) or how_to_move(cluster, pod)
@@ -49,7 +35,7 @@ def _changed(cluster: Cluster, move: Move) -> Blocker | None:
 def _make(
     cluster: Cluster, transaction: Transaction, profiles: Mapping[str, Profile], move: Move
 ) -> Blocker | None:
-    pod, target = _still_there(cluster, move), cluster.nodes.get(move.target)
+    pod, target = still_running(cluster, move.pod), cluster.nodes.get(move.target)
     profile = profiles.get(move.pod.scheduler_name)
     if pod is None or profile is None:
         return Blocker("changed", f"Pod {move.pod.key}", "is no longer ours to move")
