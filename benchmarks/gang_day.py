@@ -41,7 +41,7 @@ _KINDS = {
     (32, 8): (1, 2.0),
 }
 _SPREAD_OF_HOURS = 0.8
-_CLASSES = {"1 node or less": range(1, 2), "2 to 8 nodes": range(2, 9), "16 or 32 nodes": range(9, 33)}
+_CLASSES = {"1 node or less": (1,), "2 or 4 nodes": (2, 4), "8 or 16 nodes": (8, 16), "32 nodes": (32,)}
 
 
 class Job(NamedTuple):

@@ -39,6 +39,16 @@ _GANGS = {
         *gang("job", _SIZE, required=RACK, gpus=1)[1:],
     ],
     "A rack by pod affinity": lambda: gang("job", _SIZE, gpus=1, affinity={"podAffinity": _term(RACK)}),
+    "A node selector for each member, as from Kueue": lambda: [
+        member(
+            f"job-{n}",
+            "job",
+            _SIZE,
+            gpus=0,
+            nodeSelector={HOST: f"n{n // _NODES_A_RACK}-{n % _NODES_A_RACK}"},
+        )
+        for n in range(_SIZE)
+    ],
     "Whole nodes, preferring racks and blocks": lambda: gang("job", _SIZE, preferred=f"{RACK},{BLOCK}"),
     "A required block, and anti-affinity by node": lambda: gang(
         "job", _SIZE, required=BLOCK, gpus=1, affinity={"podAntiAffinity": _term(HOST)}

@@ -1,5 +1,7 @@
 """A gang that has waited too long has room reserved for it."""
 
+import pytest
+
 from testbed import policy
 from testbed.gangs import GPU, RACK, gang, gpu_node, gpu_pod
 from tests.gangs.gang_rig import GangRig, on_nodes, racks
@@ -150,7 +152,47 @@ def test_a_gang_with_a_reservation_still_takes_one_rack_if_one_is_free():
     assert rig.spread(rig.run()) == {"c": 2}
 
 
-def test_a_reservation_moves_to_the_nodes_that_come_free_first():
+def test_a_gang_that_can_follow_a_running_gang_keeps_no_other_node_idle():
+    rig = GangRig(reserving(), *racks(a=1, b=2), *on_nodes(gang("running", 2), "b0", "b1"), *gang("job", 2))
+    rig.settle()
+    rig.put(gpu_pod("task"))
+    assert rig.run() == {"task": "a0"}
+    rig.put(gpu_pod("later"))
+    rig.set_phase("Succeeded", "running-0")
+    assert rig.settle() == {}
+    rig.set_phase("Succeeded", "running-1")
+    assert rig.settle().keys() == {"job-0", "job-1"}
+
+
+@pytest.mark.parametrize("other_nodes", [0, 30])
+def test_free_nodes_are_collected_only_by_a_small_gang_and_if_they_are_half_of_what_it_lacks(other_nodes):
+    services = [gpu_pod(f"s{n}", nodeName=f"c{n}", restartPolicy="Always") for n in range(other_nodes)]
+    tasks = [gpu_pod(f"t{number}", nodeName=f"a{number}") for number in range(3)]
+    large = on_nodes(gang("large", 4), "b0", "b1", "b2", "b3")
+    rig = GangRig(reserving(), *racks(a=3, b=4, c=other_nodes), *services, *tasks, *large, *gang("job", 4))
+    rig.settle()
+    rig.put(*gang("small", 2, gpus=4), *gang("pair", 2))
+    rig.settle()
+    rig.set_phase("Succeeded", "t0")
+    assert rig.settle().keys() == {"small-0", "small-1"}
+    assert reserved(rig) == ["b0", "b1", "b2", "b3"]
+    rig.set_phase("Succeeded", "t1", "t2")
+    assert rig.settle().keys() == (set() if other_nodes else {"pair-0", "pair-1"})
+    assert ({"a1", "a2"} < set(reserved(rig))) == bool(other_nodes)
+
+
+def test_one_reservation_after_another_does_not_starve_a_lone_pod():
+    running = [*on_nodes(gang("g0", 2), "a0", "a1"), *on_nodes(gang("g1", 2), "a2", "a3")]
+    rig, bound = GangRig(reserving(), *racks(a=4), *running, gpu_pod("lone")), {}
+    for number in range(2):
+        rig.put(*gang(f"g{number + 2}", 2))
+        rig.settle()
+        rig.set_phase("Succeeded", f"g{1 - number}-0", f"g{1 - number}-1")
+        bound |= rig.settle()
+    assert "lone" in bound
+
+
+def test_a_reservation_shifts_to_the_nodes_that_come_free_first():
     running = [gpu_pod(f"on-a{number}", nodeName=f"a{number}") for number in range(4)]
     rig = GangRig(reserving(), *racks(a=4), *running, *gang("job", 2))
     rig.settle()

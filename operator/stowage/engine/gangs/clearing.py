@@ -39,13 +39,16 @@ class Clearing(NamedTuple):
     domain: Mask
 
 
-def cheapest_clearing(trial: Trial, clearer: Clearer, room_now: Room) -> Searching[Clearing | None]:
-    """Leaves the trial as it was at its start."""
+def cheapest_clearing(
+    trial: Trial, clearer: Clearer, room_now: Room, among: Mask | None = None
+) -> Searching[Clearing | None]:
+    """On these nodes, or on all. Leaves the trial as it was at its start."""
     request = trial.request
     room = trial.room(request.members, clearer.freed)
     best: Clearing | None = None
     enough = trial.passes + clearer.patience
-    for domains, confine_all in _partitions(trial):
+    for partition, confine_all in _partitions(trial):
+        domains = partition if among is None else partition * among
         # The domain that is nearest to holding the gang as it is will probably need the least cleared.
         free_now = np.bincount(domains, room_now.footprint.slots)
         for number in sorted(

@@ -46,6 +46,15 @@ def _anchored(nodes: Nodes, domains: Ints, anchors: list[str]) -> list[int]:
     return [domain for domain, _ in counts.most_common() if domain]
 
 
+def nearness(cluster: Cluster, topology: Topology, rows: list[int]) -> Ints:
+    """For each node, how many of the preferred levels it shares with one of these rows."""
+    shared = np.zeros(len(cluster.nodes), dtype=np.int64)
+    for label in topology.preferred:
+        level = cluster.domains.of(label, topology.preferred)
+        shared += np.isin(level, level[rows]) & (level > 0)
+    return shared
+
+
 def rank(room: Room, domains: Ints, needed: int, *, confine_all: bool = False) -> list[int]:
     """The domains that might hold `needed` members: the tightest that hold all, then the roomiest others."""
     capacity = np.bincount(domains, room.footprint.slots_with_scraps)

@@ -93,6 +93,7 @@ class GangScheduler:
         elif now < waiting.arrivals_end and self._is_still_arriving(gang, entry.pod):
             self._members.wait([entry.pod], [], waiting.arrivals_end)
         else:
+            self._shifting.before_a_search()
             waiting.searching, waiting.look_again = True, False
             self._tasks.start(self._try(gang, waiting, entry), entry.pod, partial(self._broke, gang, waiting))
         return True

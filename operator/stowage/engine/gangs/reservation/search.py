@@ -5,9 +5,13 @@ end by themselves, and nobody is evicted. A promise keeps just the members' own 
 lower priority, so the rest of those nodes, and every other node, goes on working.
 """
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
 
 from stowage.engine.gangs.clearing import Clearing, Cost, cheapest_clearing
+from stowage.engine.gangs.domains import nearness
 from stowage.engine.gangs.request import Places
 from stowage.engine.gangs.room import Room, Shape
 from stowage.engine.gangs.trial import Searching, Trial
@@ -17,6 +21,7 @@ from stowage.state.ending import will_end
 
 _NODES_TO_TRY = 64
 """For one member, of the nodes that would have the room but that some other rule may still refuse."""
+_GANGS_TO_TRY = 3
 
 
 class ReservationFinder:
@@ -33,10 +38,32 @@ class ReservationFinder:
         new pod can lengthen the wait on either, so the gang starts in bounded time.
         """
         kept = yield from self._still_good(promised)
+        if kept and kept.cost <= (1,):
+            return kept.places  # One job is the least that a gang which does not fit can wait for.
         best = yield from cheapest_clearing(self._trial, self, room_now)
-        if kept and (best is None or kept.cost <= best.cost):
-            return kept.places
-        return best.places if best else None
+        inherited = (yield from self._after_one_gang(room_now)) if best else None
+        found = [each for each in (kept, inherited, best) if each]
+        return min(found, key=lambda each: each.cost).places if found else None
+
+    def _after_one_gang(self, room_now: Room) -> Searching[Clearing | None]:
+        """A place on the nodes of one running gang. They come free together, so none is idle meanwhile."""
+        nodes, members = self._cluster.nodes, self._trial.request.members
+        footprint = self._trial.room(members, self.freed).footprint
+        large_enough = [
+            rows for rows in self._running_gangs() if footprint.slots[rows].sum() >= footprint.whole_slots
+        ]
+        for rows in sorted(large_enough, key=len)[:_GANGS_TO_TRY]:
+            among = np.isin(np.arange(len(nodes)), rows)
+            if found := (yield from cheapest_clearing(self._trial, self, room_now, among)):
+                return found
+        return None
+
+    def _running_gangs(self) -> Iterator[list[int]]:
+        """The rows of each other gang's members that will end."""
+        rows = self._cluster.nodes.rows
+        for gang in self._cluster.gangs.all.values():
+            if gang.id != self._trial.request.id:
+                yield list({rows[pod.node_name] for pod in gang.placed.values() if will_end(pod)})
 
     def freed(self, resource: str) -> Ints:
         return self._ending.requested(resource)
@@ -57,11 +84,23 @@ class ReservationFinder:
             short = np.maximum(short, lacking / np.maximum(ending[name][rows], 1))
         # The share of a node's jobs that must end, times their number, is about how many it must wait for.
         jobs = np.ceil(short * ending["pods"][rows])
-        order = np.lexsort((short, jobs))
+        # Among equals, a running gang that frees several nodes at once saves waiting for further jobs.
+        freed_together = np.minimum(self._largest_gangs[rows], missing)
+        taken = [nodes.rows[choice.node] for _, choice in self._trial.placed]
+        near = nearness(self._cluster, self._trial.request.topology, taken)[rows]
+        order = np.lexsort((short, -near, -freed_together, jobs))
         for row in rows[order][possible[order]][:_NODES_TO_TRY].tolist():
             if (yield from self._wait_on(member, row)):
                 return int(row)
         return None
+
+    @cached_property
+    def _largest_gangs(self) -> Ints:
+        """For each node, how many nodes the largest gang that will end there has, or 1."""
+        sizes = np.ones(len(self._cluster.nodes), dtype=np.int64)
+        for rows in self._running_gangs():
+            sizes[rows] = np.maximum(sizes[rows], len(rows))
+        return sizes
 
     def _ending_but_for_members(self, resources: set[str]) -> dict[str, Floats]:
         """The gang's own members will end too, but it cannot wait for them."""
