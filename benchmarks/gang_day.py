@@ -156,7 +156,7 @@ def _figures(nodes: int, runs: list[tuple[list[Job], Started]]) -> list[object]:
     return [f"{used / capacity:.1%}", *minutes, mean(spans)]
 
 
-def measure(days: tuple[tuple[int, int], ...] = ((64, 4), (1000, 1))) -> None:
+def measure(days: tuple[tuple[int, int], ...] = ((64, 10), (1000, 1))) -> None:
     """`days` gives each cluster's nodes, and how many different days are run on it."""
     contenders = {
         "First-fit": first_fit,

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from testbed import node, policy
-from testbed.gangs import GPU, gang, gpu_node, gpu_pod, member
+from testbed.gangs import GPU, RACK, gang, gpu_node, gpu_pod, member
 from tests.gangs.gang_rig import GangRig, affinity_to, on_nodes, racks
 from tests.preemption.stage import DENIED
 
@@ -77,6 +77,13 @@ def test_members_beyond_the_size_are_placed_if_they_fit():
     assert len(rig.settle()) == 3
     rig.put(gpu_node("new"))
     assert len(rig.run()) == 1
+
+
+def test_members_beyond_the_size_stay_in_the_gangs_rack_and_are_told_so():
+    members = [member(f"m{number}", "elastic", 2, required=RACK) for number in range(4)]
+    rig = GangRig(*racks(a=2, b=2), *on_nodes(members[:2], "a0", "a1"), *members[2:])
+    assert rig.settle() == {}
+    assert f"has its size, and no further member fits in its domain {RACK}=a." in rig.message("m3")
 
 
 def test_an_elastic_gang_keeps_its_launcher():

@@ -92,6 +92,38 @@ def test_a_gang_that_may_not_preempt_evicts_nobody():
     assert "preemptionPolicy=Never" in rig.message("polite-0")
 
 
+def test_a_higher_gang_takes_the_room_that_another_gang_has_evicted_for():
+    rig = GangRig(
+        *racks(a=4), *on_nodes(gang("low", 4), "a0", "a1", "a2", "a3"), *gang("mid", 2, priority=10)
+    )
+    rig.settle()
+    rig.put(*gang("high", 3, priority=20), *gang("again", 4))
+    rig.settle()
+    assert (rig.finish() | rig.settle(15)).keys() == {"high-0", "high-1", "high-2"}
+    assert not rig.nominated("mid-0")
+    assert not rig.nominated("mid-1")
+
+
+def test_preemptors_share_the_room_of_one_evicted_gang():
+    low = [*on_nodes(gang("one", 3), "a0", "a1", "a2"), *on_nodes(gang("two", 3), "a3", "a4", "a5")]
+    rig = GangRig(*racks(a=6), *low)
+    rig.put(*gang("x", 2, priority=10), *gang("y", 1, priority=10), *gang("too-large", 4, priority=10))
+    rig.settle()
+    assert len(rig.evicted) == 3
+    assert (rig.finish() | rig.settle()).keys() == {"x-0", "x-1", "y-0"}
+
+
+def test_a_preemptor_that_loses_a_member_gives_up_its_nominations():
+    rig = GangRig(*racks(a=2), gpu_pod("p", nodeName="a0"), gpu_pod("q", nodeName="a1"))
+    rig.put(*gang("urgent", 2, priority=10))
+    rig.settle()
+    assert rig.nominated("urgent-1")
+    rig.delete("urgent-0")
+    rig.settle()
+    assert not rig.nominated("urgent-1")
+    assert rig.finish() == {}
+
+
 def test_a_lone_pod_of_the_same_priority_goes_before_a_gang():
     rig = GangRig(
         *racks(a=3), *on_nodes(gang("job", 2), "a0", "a1"), low("lone", "a2"), gpu_pod("urgent", priority=100)

@@ -97,8 +97,10 @@ def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...]
 
 
 def _opening(request: Request, fitting: int, labels: tuple[str, ...], place: str) -> str:
+    where = f" in its domain {place}" if place else ""
+    if request.is_surplus:
+        return f"Gang {request.name} has its size, and no further member fits{where}."
     if request.has_started:
-        where = f" in its domain {place}" if place else ""
         count = f"{fitting} of its {request.needed} waiting members fit"
         return f"Gang {request.name} has started, and {count}{where}."
     if place:
