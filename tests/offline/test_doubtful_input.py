@@ -30,6 +30,11 @@ def with_template(**fields):
         (workload("StatefulSet", "db", volumeClaimTemplates=[{}]), "at `$.spec.volumeClaimTemplates[...]`"),
         (pod("web") | {"nodeSelector": {"a": "b"}}, "`nodeSelector` does not belong here"),
         (pod("web", tolerations=[{"operator": "exists"}]), "at `$.spec.tolerations[0].operator`"),
+        (
+            meta(pod("web"), namespace="Shop"),
+            "lower-case letters, digits and dashes - at `$.metadata.namespace`",
+        ),
+        (meta(pod("web"), namespace="shop "), "at `$.metadata.namespace`"),
         (meta(pod("web"), labels={"version": 2}), "in quotes - at `$.metadata.labels.version`"),
         (
             workload("Job", "web", pod_spec={"nodeSelector": {"gpu": True}}),

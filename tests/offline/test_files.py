@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import os
 import subprocess
 import tarfile
@@ -74,12 +75,13 @@ NO_OBJECTS = {
     "other kinds": (json.dumps(thing("ConfigMap", "a")), "only objects of kind ConfigMap"),
     "Helm values": ("replicas: 3\n", "has no `kind`"),
     "archive": (tar(), "an archive"),
+    "xz": (lzma.compress(json.dumps(node("a")).encode()), "only gzip is read"),
     "gzip cut short": (gzip.compress(json.dumps(node("a")).encode())[:-20], "cut short"),
     "dump cut short": ("{}\n==== START logs for container c of pod a/b ====\nhello", "cut short"),
 }
 
 
-@pytest.mark.parametrize("command", ["explain", "simulate"])
+@pytest.mark.parametrize("command", ["explain", "simulate", "plan"])
 @pytest.mark.parametrize("case", NO_OBJECTS)
 def test_input_with_no_objects_is_an_error_that_names_the_cause(command, case):
     content, cause = NO_OBJECTS[case]

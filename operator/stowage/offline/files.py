@@ -35,6 +35,7 @@ _NOT_OBJECTS = {
     rb"\s*(NAMESPACE|NAME|LAST SEEN)[ \t]{2,}[A-Z]": f"this is a table that kubectl printed. {SAVE_OBJECTS}",
     rb"\s*Name:[ \t]{2,}\S+\r?\n[A-Z][\w ]+:": f"this is the output of `kubectl describe`. {SAVE_OBJECTS}",
     rb"PK\x03\x04|(?s:.{257})ustar[\0 ]": "this is an archive. Unpack it, and name the directory",
+    rb"\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY": "this is xz, zstd or bzip2 data, and only gzip is read",
 }
 
 

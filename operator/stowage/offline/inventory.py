@@ -21,6 +21,7 @@ from stowage.model.meta import BadObject, Kind, Record
 from stowage.model.node import NODES
 from stowage.model.pod import FINISHED_PODS, PODS, Pod
 from stowage.model.policy import DEFAULT_NAME, PolicySpec
+from stowage.model.schema import DNS_SUBDOMAIN
 from stowage.model.stored_policy import POLICIES
 from stowage.model.workloads import NAMESPACES, Namespace
 from stowage.offline import policies, workloads
@@ -244,9 +245,11 @@ class Inventory:
             raise BadObject("it has no name - at `$.metadata.name`")
         meta["name"] = document.name or f"{meta['generateName']}{position}"
         meta["namespace"] = (document.namespace or self._namespace) * readers[0].namespaced
-        for field in ("name", "namespace"):
-            if "/" in meta[field]:
-                raise BadObject(f"it may not contain a slash - at `$.metadata.{field}`")
+        if "/" in meta["name"]:
+            raise BadObject("it may not contain a slash - at `$.metadata.name`")
+        # A slip here would part a pod from its owner and its disruption budget, and so change the answer.
+        if meta["namespace"] and not re.fullmatch(DNS_SUBDOMAIN, meta["namespace"]):
+            raise BadObject("it must be lower-case letters, digits and dashes - at `$.metadata.namespace`")
         if not served:
             return self.create(manifest)
         json = msgspec.json.encode(manifest)
