@@ -177,7 +177,7 @@ class DeviceReservation:
                 raise Failed(f"could not write {fields}: {reply.message}")
             if not (yield _replaced(pending, pod)):
                 break
-        raise Failed(f"the pod does not show the {fields} that was written")
+        raise Failed(f"the pod does not show the {fields} that was written; is its feature gate on?")
 
     def _extended_status(self) -> ExtendedClaimStatus | None:
         return self._extended.status() if self._extended else None
