@@ -102,24 +102,52 @@ def test_a_first_make_install_packs(cluster, api, tmp_path):
     assert api.get("SchedulingPolicy", "stowage")["spec"] == {"scoringStrategy": {"type": "LeastStranded"}}
 
 
-def test_the_documented_helm_install_packs_and_its_policy_can_be_changed(cluster, api):
+def documented_install():
     page = (ROOT / "docs" / "install.md").read_text().replace("\\\n", "")
     install = shlex.split(re.search(r"^helm (upgrade .*)", page, re.MULTILINE)[1])
     install[install.index("charts/stowage")] = CHART
-    cluster.helm(*install)
+    return install
+
+
+def stored_policy(api):
+    stored = api.get("SchedulingPolicy", "stowage")
+    return stored["metadata"]["uid"], stored["spec"]
+
+
+def test_the_documented_helm_install_packs(cluster, api):
+    cluster.helm(*documented_install())
     api.create_all([node("busy"), node("empty"), pod("ballast", cpu="2", memory="8Gi", nodeName="busy")])
     with Operator(cluster):
         api.create(pod("web", cpu="100m"))
         assert wait_bound(api, "web") == "busy"
     api.delete_all("Pod")
-
-    for strategy in "LeastStranded", "MostAllocated", "LeastAllocated":
-        cluster.helm(*install, f"--set=policies.stowage.scoringStrategy.type={strategy}")
-        assert api.get("SchedulingPolicy", "stowage")["spec"] == {"scoringStrategy": {"type": strategy}}
-    refused = cluster.helm(*install, "--set=namespaceOptIn.enabled=true", check=False)
+    refused = cluster.helm(*documented_install(), "--set=namespaceOptIn.enabled=true", check=False)
     assert "needs MutatingAdmissionPolicy, which this cluster does not serve" in refused.stderr
     cluster.helm("uninstall", "stowage", f"--namespace={NAMESPACE}")
-    assert api.find("SchedulingPolicy", "stowage")
+
+
+@pytest.mark.parametrize("server_side", [True, False], ids=["server-side", "as Helm 3 applies"])
+def test_helm_changes_its_policy_in_place_and_never_deletes_it(cluster, api, server_side):
+    install = [*documented_install(), f"--server-side={str(server_side).lower()}"]
+    strategy = "--set=policies.stowage.scoringStrategy.type="
+    cluster.helm(*install)
+    uid, spec = stored_policy(api)
+    if not server_side:
+        refused = cluster.helm(*install, f"{strategy}MostAllocated", check=False)
+        assert stored_policy(api) == (uid, spec)
+        cluster.kubectl(*shlex.split(re.search(r"kubectl (patch .*')", refused.stderr)[1]))
+    cluster.helm(*install, f"{strategy}MostAllocated")
+    assert stored_policy(api) == (uid, {"scoringStrategy": {"type": "MostAllocated"}})
+
+    by_hand = {"preemption": {"enabled": False}}
+    api.patch("SchedulingPolicy", "stowage", {"spec": by_hand})
+    cluster.helm(*install, f"{strategy}LeastAllocated")
+    wanted = uid, {"scoringStrategy": {"type": "LeastAllocated"}, **by_hand}
+    assert stored_policy(api) == wanted
+    assert cluster.helm(*install, f"{strategy}Misspelt", check=False).returncode
+    cluster.helm("rollback", "stowage", "1", f"--namespace={NAMESPACE}")
+    cluster.helm("uninstall", "stowage", f"--namespace={NAMESPACE}")
+    assert stored_policy(api) == wanted
 
 
 def test_make_install_asks_for_an_image():
