@@ -33,5 +33,5 @@ def test_every_field_is_stored_and_kubectl_shows_strategy_and_readiness(private_
     found = private_cluster.api.patch("SchedulingPolicy", "everything", status, subresource="status")
     assert (found["spec"], found["status"]) == (stored["spec"], stored["status"])
     header, row = private_cluster.kubectl("get", "schedulingpolicies").stdout.splitlines()
-    assert header.split() == ["NAME", "STRATEGY", "READY", "AGE"]
+    assert header.split() == ["NAME", "STRATEGY", "READY", "CONSOLIDATION", "AGE"]
     assert row.split()[:3] == ["everything", "RequestedToCapacityRatio", "True"]

@@ -24,6 +24,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Consolidation
+      type: string
+      jsonPath: .status.consolidation.state
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp

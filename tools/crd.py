@@ -53,6 +53,7 @@ def definition():
         "additionalPrinterColumns": [
             {"name": "Strategy", "type": "string", "jsonPath": ".spec.scoringStrategy.type"},
             {"name": "Ready", "type": "string", "jsonPath": '.status.conditions[?(@.type=="Ready")].status'},
+            {"name": "Consolidation", "type": "string", "jsonPath": ".status.consolidation.state"},
             {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         ],
         "schema": {"openAPIV3Schema": schema()},
