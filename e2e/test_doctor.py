@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -65,17 +66,25 @@ def workload(kind, name, scheduler="stowage", namespace="default", **spec):
     return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": body | spec}
 
 
-def test_checks_follow_the_clusters_health(plane):
-    api = plane.api
+@contextmanager
+def leading(api):
+    """A Lease that is held inside the `with`, and has run out after it."""
     renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": "one", "leaseDurationSeconds": 3600, "renewTime": renewed}
     metadata = {"name": "stowage", "namespace": "stowage-system"}
+    api.delete_all("Lease", "stowage-system")
     api.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})
-    status, checks, schedulers = report(plane)
+    yield
+    api.patch("Lease", "stowage", {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}, "stowage-system")
+
+
+def test_checks_follow_the_clusters_health(plane):
+    api = plane.api
+    with leading(api):
+        status, checks, schedulers = report(plane)
     assert (status, schedulers) == (0, {})
     assert [check for check in checks.values() if not check.startswith("ok")] == []
 
-    api.patch("Lease", "stowage", {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}, "stowage-system")
     api.delete("ClusterRoleBinding", "stowage")
     api.delete("CustomResourceDefinition", "schedulingpolicies.scheduling.stowage.io")
     wait_for(lambda: not api.find("CustomResourceDefinition", "schedulingpolicies.scheduling.stowage.io"))
@@ -96,6 +105,17 @@ def test_a_taint_that_no_leader_will_take_off_is_found_and_cured(plane):
     subprocess.run(["sh", "-ec", script], env=environment(plane), check=True)
     assert plane.api.get("Node", "held")["spec"]["taints"] == [theirs]
     plane.api.delete("Node", "held")
+
+
+def test_a_taint_is_left_to_a_leader_only_while_it_may_take_it_off(plane):
+    api = plane.api
+    api.create(node("held", taints=[{"key": HOLD_KEY, "value": "emptied", "effect": "PreferNoSchedule"}]))
+    with leading(api):
+        assert "Nothing depends on Stowage." in doctor(plane).stdout
+        api.delete("ClusterRoleBinding", "stowage-holds")
+        wait_for(lambda: "taint node held" in doctor(plane, "-o", "script").stdout, "the right to be gone")
+    api.delete("Node", "held")
+    plane.install()
 
 
 def test_a_user_who_may_not_list_is_told_that_the_lists_are_incomplete(plane):

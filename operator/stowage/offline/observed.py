@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from stowage.kube.reader import ApiError, Reader
 from stowage.model.meta import Identity, Kind, Object, Record
-from stowage.offline.doctor.checks import leader
+from stowage.offline.doctor.lease import leadership
 from stowage.offline.inventory import Observed
 
 
@@ -32,8 +32,8 @@ def observe(reader: Reader) -> Observed:
     """What the user may not read is done without."""
     no_leader, failures = "", {}
     with suppress(ApiError):
-        status, message = leader(reader)
-        no_leader = message if status == "fail" else ""
+        has_leader, summary = leadership(reader)
+        no_leader = "" if has_leader else summary
     with suppress(ApiError):
         events = sorted(map(_FAILURES.decode, reader.list(_FAILURES)), key=lambda event: event.time)
         failures = {event.key: event.message for event in events}

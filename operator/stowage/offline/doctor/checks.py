@@ -1,9 +1,7 @@
 """Whether Stowage could schedule in this cluster, judged without asking the operator."""
 
 import re
-import shlex
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -12,10 +10,10 @@ from stowage.model.kinds import KINDS
 from stowage.model.policy import GROUP, PLURAL
 from stowage.offline.doctor.dependents import Dependents
 from stowage.offline.doctor.inventory import Inventory
+from stowage.offline.doctor.lease import LEASES, NAME, NAMESPACE, leadership
 from stowage.offline.doctor.moves import check_moves
 from stowage.offline.doctor.objects import NODES, POLICIES, Item
 
-NAMESPACE, NAME = "stowage-system", "stowage"
 INSTALLED = "installed"
 """The check that stands in for those of an installation where there is none."""
 OLDEST, NEWEST = 33, 37
@@ -34,17 +32,17 @@ def _rights(verbs: str, *resources: str) -> list[Right]:
     return [Right(verb, resource) for resource in resources for verb in verbs.split()]
 
 
-_LEASES = "leases.coordination.k8s.io"
 _CLAIMS = "resourceclaims.resource.k8s.io"
+_TAINT_NODES = Right("patch", "nodes")
 _OPTIONAL = {
     Right("delete", "pods"): "preempt",
-    Right("patch", "nodes"): "hold a node against other schedulers",
+    _TAINT_NODES: "hold a node against other schedulers",
 }
 """The rights that can be left out, each with what Stowage cannot do without it."""
 _NODES_SHOWN = 5
 RIGHTS = (
     *_rights("create", "pods/binding"),
-    *_rights("get create update", _LEASES),
+    *_rights("get create update", LEASES),
     *_rights("get", "pods"),
     *_rights("patch", "pods/status", f"{PLURAL}.{GROUP}/status"),
     *_rights("create patch", "events.events.k8s.io"),
@@ -66,16 +64,22 @@ def run_checks(
     installation: dict[str, Callable[[], Finding]] = {
         "crd": lambda: _crd(inventory),
         "rights": lambda: _granted(reader),
-        "leader": lambda: leader(reader),
+        "leader": lambda: _leader(reader),
     }
-    if _is_absent(reader, inventory):
-        left = "; only its CRD is there" if inventory.has_crd and inventory.knows_policies else ""
+    if is_absent := _is_absent(reader, inventory):
+        left = (
+            ", but its CRD and any policies are still there"
+            if inventory.has_crd and inventory.knows_policies
+            else ""
+        )
         installation = {INSTALLED: lambda: ("fail", f"Stowage is not installed{left}")}
     checks: dict[str, Callable[[], Finding]] = {
         "server": lambda: _server(version),
         **installation,
         "holds": lambda: _holds(reader, inventory),
-        "moves": lambda: check_moves(inventory, lambda: leader(reader)[0] == "ok", partial(_allowed, reader)),
+        "moves": lambda: check_moves(
+            inventory, lambda: leadership(reader).has_leader, partial(_allowed, reader), is_absent=is_absent
+        ),
         "inventory": lambda: _complete(inventory),
         "names": lambda: _names(inventory, dependents),
     }
@@ -95,7 +99,7 @@ def _is_absent(reader: Reader, inventory: Inventory) -> bool:
     if any((each.kind, each.key) == ("Deployment", f"{NAMESPACE}/{NAME}") for each in inventory.workloads):
         return False
     try:
-        return leader(reader)[0] == "fail"
+        return not leadership(reader).has_leader
     except ApiError:
         return not inventory.has_crd
 
@@ -140,7 +144,7 @@ def _allowed(reader: Reader, right: Right) -> bool:
     qualified, _, subresource = right.resource.partition("/")
     resource, _, group = qualified.partition(".")
     attributes = {"verb": right.verb, "group": group, "resource": resource, "subresource": subresource}
-    if right.resource == _LEASES:
+    if right.resource == LEASES:
         attributes |= {"namespace": NAMESPACE, "name": NAME}
     spec = {
         "user": f"system:serviceaccount:{NAMESPACE}:{NAME}",
@@ -152,16 +156,9 @@ def _allowed(reader: Reader, right: Right) -> bool:
     return bool(review["status"]["allowed"])
 
 
-def leader(reader: Reader) -> Finding:
-    path = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/{NAME}"
-    lease = (reader.request(Right("get", _LEASES), path) or {}).get("spec", {})
-    advice = f"nothing is being scheduled. See `{shlex.join(reader.kubectl)} -n {NAMESPACE} get pods`"
-    if not (holder := lease.get("holderIdentity")) or "renewTime" not in lease:
-        return "fail", f"nobody holds the Lease {NAMESPACE}/{NAME}, so {advice}"
-    age = (datetime.now(UTC) - datetime.fromisoformat(lease["renewTime"])).total_seconds()
-    if age > lease.get("leaseDurationSeconds", 0):
-        return "fail", f"{holder} last renewed the Lease {age:,.0f} s ago, so {advice}"
-    return "ok", f"{holder} leads"
+def _leader(reader: Reader) -> Finding:
+    has_leader, summary = leadership(reader)
+    return ("ok", summary) if has_leader else ("fail", f"nothing is being scheduled: {summary}")
 
 
 def _holds(reader: Reader, inventory: Inventory) -> Finding:
@@ -176,9 +173,12 @@ def _holds(reader: Reader, inventory: Inventory) -> Finding:
         return "ok", "no node has Stowage's taint"
     more = f", and {len(held) - _NODES_SHOWN:,} more" if len(held) > _NODES_SHOWN else ""
     listed = ", ".join(held[:_NODES_SHOWN]) + more
-    if leader(reader)[0] == "ok":
-        return "ok", f"the leader holds {listed}"
-    return "fail", f"no leader is there to take Stowage's taint off {listed}. The commands below do that"
+    cure = "The commands below do that"
+    if not leadership(reader).has_leader:
+        return "fail", f"no leader is there to take Stowage's taint off {listed}. {cure}"
+    if not _allowed(reader, _TAINT_NODES):
+        return "fail", f"Stowage may not {_TAINT_NODES}, so it cannot take its taint off {listed}. {cure}"
+    return "ok", f"the leader holds {listed}"
 
 
 def _complete(inventory: Inventory) -> Finding:

@@ -6,7 +6,7 @@ replaced. A command that could lose work is written as a comment, for the user t
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from stowage.model.holds import HOLD_KEY
@@ -23,16 +23,26 @@ _AS_NEW = {"metadata": _NO_IDENTITY, "status": None}
 
 
 class Handback:
-    """`kubectl` is how each command starts, such as `kubectl --context prod`."""
+    """`kubectl` is how each command starts, such as `kubectl --context prod`.
 
-    def __init__(self, inventory: Inventory, dependents: list[Dependents], kubectl: Sequence[str]) -> None:
+    Taints and moves are left alone where their check has `passed`. A working leader sees to them then, and
+    would put back a taint that was taken off.
+    """
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        dependents: list[Dependents],
+        kubectl: Sequence[str],
+        passed: Container[str],
+    ) -> None:
         ours = [each for each in dependents if each.state != "unknown"]
         self._kubectl = kubectl
         self._namespaces = [namespace for each in ours for namespace in each.namespaces]
         self._workloads = [workload for each in ours for workload in each.workloads]
         self._pending = [pod for each in ours for pod in each.pending]
-        self._held_nodes = inventory.held_nodes
-        self._moving_pods = inventory.moving_pods
+        self._held_nodes = [] if "holds" in passed else inventory.held_nodes
+        self._moving_pods = [] if "moves" in passed else inventory.moving_pods
         self._by_uid = {workload.metadata.uid: workload for workload in inventory.workloads}
         self._at_work = {
             owner.uid for pod in inventory.pods if pod.spec.node_name and (owner := pod.metadata.controller)

@@ -11,7 +11,11 @@ _PODS_SHOWN = 5
 
 
 def check_moves(
-    inventory: Inventory, has_leader: Callable[[], bool], is_allowed: Callable[[Right], bool]
+    inventory: Inventory,
+    has_leader: Callable[[], bool],
+    is_allowed: Callable[[Right], bool],
+    *,
+    is_absent: bool,
 ) -> tuple[Literal["ok", "warn", "fail"], str]:
     moving = [
         f"{pod.key} (to {pod.move.target} since {pod.move.since or 'an unknown time'})"
@@ -23,9 +27,14 @@ def check_moves(
     enabled = [policy.name for policy in inventory.policies if policy.spec.consolidation.moves_pods]
     if moving and not has_leader():
         return "fail", f"no leader is there to finish or undo the move of {listed}. {cure}"
-    if (moving or enabled) and (missing := [str(right) for right in RIGHTS if not is_allowed(right)]):
+    if (moving or (enabled and not is_absent)) and (
+        missing := [str(right) for right in RIGHTS if not is_allowed(right)]
+    ):
         lack = f"Stowage may not {' or '.join(missing)}"
         if moving:
             return "fail", f"{lack}, so it cannot finish or undo the move of {listed}. {cure}"
-        return "warn", f"{lack}, so {', '.join(enabled)} cannot consolidate. Install manifests/consolidation"
+        return "warn", (
+            f"{lack}, so the policy {', '.join(enabled)} cannot consolidate. Apply manifests/consolidation,"
+            " or set the chart's consolidation.enabled"
+        )
     return "ok", f"the leader is moving {listed}" if moving else "no pod is being moved"

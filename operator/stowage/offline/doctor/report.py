@@ -14,7 +14,7 @@ from stowage.offline.doctor.objects import Item
 
 _PODS_SHOWN = 10
 _STATES = {
-    "served": "is Stowage's",
+    "served": "belongs to Stowage, and these use it",
     "missing": "names a missing policy",
     "unknown": "has no known policy, and may be another scheduler's; if it was Stowage's, pass it as --name",
 }
@@ -80,7 +80,8 @@ def examine(kubeconfig: str | None, context: str | None, claimed: Collection[str
         inventory = take_inventory(reader)
         dependents = find_dependents(inventory, claimed)
         checks = run_checks(reader, version, inventory, dependents)
-    script = Handback(inventory, dependents, reader.kubectl).script()
+    passed = {check.name for check in checks if check.status == "ok"}
+    script = Handback(inventory, dependents, reader.kubectl, passed).script()
     return Report(reader.cluster, checks, dependents, script, not inventory.gaps, _install_steps(reader))
 
 
