@@ -5,7 +5,9 @@ import pytest
 from stowage.model.holds import HOLD_KEY
 from stowage.offline.selector_text import parse_selector, spell_selector
 from testbed import node, pod, policy
+from testbed.gangs import gang, gpu_pod
 from tests.core.rig import Rig
+from tests.gangs.gang_rig import GangRig, racks
 from tests.offline.manifests import ZONE, claim, meta, mounting, served, storage_class, volume, workload
 
 HOST = "kubernetes.io/hostname"
@@ -32,6 +34,26 @@ def test_a_pod_that_names_a_missing_policy_is_not_said_to_go_anywhere(explain):
     ((kind, message),) = causes(explain, objects)
     assert kind == "NotServed"
     assert "one that exists: packed, stowage" in message
+
+
+def refused(obj, message):
+    said = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    return served(obj) | {"status": {"conditions": [said]}}
+
+
+def test_a_pod_that_another_scheduler_has_refused_is_not_said_to_be_unserved(explain):
+    objects = [node("a"), refused(pod("web", scheduler="volcano"), "queue is full")]
+    ((kind, message),) = causes(explain, objects)
+    assert kind == "OtherScheduler"
+    assert message.endswith("queue is full")
+
+
+def test_many_pods_that_are_held_up_are_not_counted_as_fitting(explain):
+    lost = [served(pod(f"web-{number}", scheduler="gone")) for number in range(40)]
+    assert (
+        "41 pods, each judged alone: 40 held up, 1 fit," in explain.run([node("a"), *lost, pod("x")]).stdout
+    )
+    assert "Total" not in explain.run([node("a"), *lost[:2]]).stdout
 
 
 @pytest.mark.parametrize(
@@ -68,7 +90,7 @@ def test_a_volume_in_another_zone(explain):
         (
             "VolumeTopology",
             "Claim default/data is bound to volume disk-1, which can be used only on nodes with"
-            f" {ZONE}=zone-c, which 0 nodes have.",
+            f" {ZONE}=zone-c. The cluster has no such node.",
         )
     ]
 
@@ -123,6 +145,24 @@ def test_room_that_is_kept_for_a_preemptor(explain):
     assert kind == "RoomKept"
     assert "on node a is kept for the nominated pod default/urgent (priority 9), until" in message
     assert "default/victim" in message
+    assert "default/urgent waits for pods to leave a" in explain.run([node("a", 4), urgent, victim]).stdout
+
+
+def test_room_that_the_leader_keeps_for_a_gang(explain):
+    nodes, running = racks(a=2), gpu_pod("running", 8, nodeName="a0")
+    rig = GangRig(policy(gangs={"reserveAfter": "0s"}), *nodes, running, *gang("job", 2))
+    rig.settle(15)
+    rig.put(gpu_pod("web", 4))
+    rig.run()
+    ((kind, message),) = causes(explain, [*nodes, running, refused(gpu_pod("web", 4), rig.message("web"))])
+    assert kind == "RoomKept"
+    assert "kept for gang default/job until it starts" in message
+
+
+@pytest.mark.parametrize(("scheduler", "kinds"), [("default-scheduler", ["RoomKept"]), ("stowage", [])])
+def test_a_hold_for_our_pods_is_a_cause_only_for_another_schedulers(explain, scheduler, kinds):
+    held = node("a", taints=[{"key": HOLD_KEY, "value": "waiting-pod", "effect": "NoSchedule"}])
+    assert [kind for kind, _ in causes(explain, [held, served(pod("web", scheduler=scheduler))])] == kinds
 
 
 def test_a_promise_on_a_node_that_would_not_do_is_no_cause(explain):

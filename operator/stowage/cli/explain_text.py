@@ -1,5 +1,6 @@
 """An explanation for a person. Its length does not grow with the cluster."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rich.console import RenderableType
@@ -38,10 +39,12 @@ _ROLES = (
 )
 _HELD_UP = {
     "NotServed": "has no scheduler serving it",
+    "OtherScheduler": "is not Stowage's to place",
     "ControllerFailure": "cannot be created",
     "SchedulingGates": "is held by scheduling gates",
     "WaitingForClaim": "waits for a volume",
     "GivingWay": "gives way to another scheduler",
+    "RoomKept": "waits, because the free room is kept for other pods",
     "LastVerdict": "was last refused by its scheduler",
 }
 
@@ -49,12 +52,19 @@ Parts = Iterator[RenderableType]
 
 
 def in_full(it: Explanation, nodes: int, top: int, *, alone: bool) -> Parts:
-    """The footprint is shown for a pod that is explained `alone`, and for any that has devices."""
+    """The footprint is shown for a pod that is explained `alone`, and for any that has devices.
+
+    Among several pods, one that fits but is held up gets only its causes, which a ranking would bury.
+    """
     if it.gang:
         yield from _gang(it, it.gang, top)
         return
     yield Text.assemble(text(_title(it), "bold"), " ", _outcome(it, nodes))
     yield from _causes(it)
+    if it.hold_ups and it.feasible and not alone:
+        return
+    if it.hold_ups or it.obstacles:
+        yield ""
     for line in _circumstances(it):
         yield _indented(line, "dim")
     if it.feasible:
@@ -78,7 +88,7 @@ def in_full(it: Explanation, nodes: int, top: int, *, alone: bool) -> Parts:
 def in_brief(explanations: Iterable[Explanation], nodes: int) -> Parts:
     """Many pods, grouped by what becomes of them."""
     groups: dict[tuple[bool, str], list[str]] = {}
-    fitting = 0
+    counts = Counter[str]()
     for it in explanations:
         fits = f"Fits {len(it.feasible):,} of {counted(nodes, 'node')}, best on {it.node}"
         if it.gang:
@@ -86,13 +96,14 @@ def in_brief(explanations: Iterable[Explanation], nodes: int) -> Parts:
         outcome = fits if it.feasible else it.message
         if it.hold_ups:
             first = it.hold_ups[0]
-            is_shared = first.kind in ("NotServed", "SchedulingGates")
+            is_shared = first.kind in ("NotServed", "SchedulingGates", "RoomKept")
             outcome = first.message if is_shared else f"Each {_HELD_UP[first.kind]}"
         groups.setdefault((bool(it.feasible) and not it.hold_ups, outcome), []).append(it.subject.key)
-        fitting += bool(it.feasible)
-    total = sum(map(len, groups.values()))
+        counts["held" if it.hold_ups else "fit" if it.feasible else "refused"] += 1
+    held_up = f"{counts['held']:,} held up, " * bool(counts["held"])
     yield text(
-        f"{total:,} pods, each judged alone: {fitting:,} fit, {total - fitting:,} fit nowhere",
+        f"{counts.total():,} pods, each judged alone: {held_up}{counts['fit']:,} fit,"
+        f" {counts['refused']:,} fit nowhere",
         "bold",
     )
     ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
@@ -155,12 +166,9 @@ def _title(it: Explanation) -> str:
 
 
 def _causes(it: Explanation) -> Parts:
-    causes = it.hold_ups + it.obstacles
-    yield from (_indented(cause.message, "yellow") for cause in causes)
+    yield from (_indented(cause.message, "yellow") for cause in it.hold_ups + it.obstacles)
     if it.hold_ups and it.feasible and not it.gang:
-        yield _indented(f"But for that, it would go to {it.node}.")
-    if causes:
-        yield ""
+        yield _indented(f"Apart from that, it fits, and would go to {it.node}.")
 
 
 def _outcome(it: Explanation, nodes: int) -> Text:
@@ -170,6 +178,8 @@ def _outcome(it: Explanation, nodes: int) -> Text:
         return text(
             f"would go to {it.node}; it fits {len(it.feasible):,} of {counted(nodes, 'node')}", "green"
         )
+    if it.preemption and it.preemption.leaving and not it.preemption.victims:
+        return text(f"waits for pods to leave {it.preemption.node}", "yellow")
     if it.preemption:
         return text(f"fits nowhere now, and would preempt on {it.preemption.node}", "yellow")
     return text("cannot be judged" if it.reason == "SchedulerError" else "fits nowhere", "red")

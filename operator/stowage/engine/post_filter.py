@@ -8,6 +8,8 @@ from stowage.engine.promises import promises_in_the_way
 from stowage.plugins.base import PostFilterResult
 from stowage.state.cluster import Cluster
 
+KEPT_FOR_GANG = "free room is kept for gang {} until it starts, leaves or can no longer fit"
+
 
 def post_filter(
     cluster: Cluster, verdict: Verdict, preempt: Callable[[], PostFilterResult]
@@ -37,5 +39,4 @@ def _kept_for_gang(cluster: Cluster, verdict: Verdict) -> list[PostFilterResult]
     gangs = [promise.pod.gang.id.key for promise in promises if promise.pod.gang]
     if not gangs:
         return []
-    remark = f"free room is kept for gang {min(gangs)} until it starts, leaves or can no longer fit"
-    return [PostFilterResult(remark)]
+    return [PostFilterResult(KEPT_FOR_GANG.format(min(gangs)))]

@@ -5,7 +5,14 @@ from typing import Literal
 import msgspec
 
 HoldUp = Literal[
-    "NotServed", "ControllerFailure", "SchedulingGates", "WaitingForClaim", "GivingWay", "LastVerdict"
+    "NotServed",
+    "OtherScheduler",
+    "ControllerFailure",
+    "SchedulingGates",
+    "WaitingForClaim",
+    "GivingWay",
+    "RoomKept",
+    "LastVerdict",
 ]
 """These keep a pod from a node whether or not it fits one."""
 Obstacle = Literal["VolumeTopology", "PodAffinity", "PodAntiAffinity", "Spreading", "RoomKept"]

@@ -39,7 +39,9 @@ class CauseFinder:
         if node and subject.pod.served and not causes:
             if self._engine.policies.serves(pod.scheduler_name):
                 causes += kept_room.giving_way(self._engine, pod, node)
-            causes += serving.last_verdict(pod)
+            else:
+                causes += kept_room.held_against_others(self._cluster, pod, node)
+            causes += list(kept_room.kept_for_gang(pod)) or serving.last_verdict(pod)
         return causes
 
     def obstacles(self, verdict: Verdict, diagnosis: Diagnosis) -> Iterator[Cause]:

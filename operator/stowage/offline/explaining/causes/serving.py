@@ -51,20 +51,26 @@ def not_served(inventory: Inventory, pod: Pod, policies: Container[str]) -> Iter
     name = pod.scheduler_name
     if name == CLUSTER_SCHEDULER:
         return
-    if name != DEFAULT_NAME and name not in policies:
+    if name == DEFAULT_NAME or name in policies:
+        if problem := inventory.observed.no_leader:
+            yield Cause(
+                "NotServed",
+                f"Stowage has no leader: {problem}. If pods cannot wait, `stowage doctor` prints the commands"
+                " that hand them back to the cluster's own scheduler.",
+            )
+    elif pod.not_scheduled and not pod.gates:
+        yield Cause(
+            "OtherScheduler",
+            f"It names the scheduler {name}, and no SchedulingPolicy has that name. If you deleted that"
+            " policy, create it again. Otherwise it is another scheduler's pod. Its condition says:"
+            f" {pod.not_scheduled.message or pod.not_scheduled.reason}",
+        )
+    else:
         known = some(sorted({DEFAULT_NAME, *inventory.policies}), 8)
         yield Cause(
             "NotServed",
-            f"It names the scheduler {name}, and no SchedulingPolicy has that name. Unless another"
-            " scheduler does, nothing serves this pod. Create that policy, or set schedulerName to one that"
-            f" exists: {known}."
-            f" See `{inventory.command('get', 'schedulingpolicies')}`.",
-        )
-    elif problem := inventory.observed.no_leader:
-        yield Cause(
-            "NotServed",
-            f"Nothing serves this pod, because Stowage has no leader: {problem}. `stowage doctor` checks the"
-            " installation, and shows how to hand pods back to the cluster's own scheduler.",
+            f"It names the scheduler {name}. No SchedulingPolicy has that name, and no other scheduler has"
+            f" reported on the pod. Create that policy, or set schedulerName to one that exists: {known}.",
         )
 
 

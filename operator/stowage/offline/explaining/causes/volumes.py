@@ -63,13 +63,11 @@ def volume_topology(cluster: Cluster, pod: Pod) -> Iterator[Cause]:
         volume = storage.catalog.volumes.get(claim.volume) if claim.bound else None
         if volume and (place := _place(volume)):
             nodes = int((storage.can_mount(volume) & cluster.nodes.present).sum())
-            reach = (
-                "" if volume.zones else f", which {counted(nodes, 'node')} {'has' if nodes == 1 else 'have'}"
-            )
+            count = f"That leaves {counted(nodes, 'node')}" if nodes else "The cluster has no such node"
             yield Cause(
                 "VolumeTopology",
                 f"Claim {claim.key} is bound to volume {volume.key}, which can be used only on nodes with"
-                f" {place}{reach}.",
+                f" {place}." + ("" if volume.zones else f" {count}."),
             )
 
 
