@@ -164,6 +164,13 @@ def test_blockers_are_ranked_by_what_they_cost(plan):
     assert "holds 3 nodes  PodDisruptionBudget default/db allows no disruption." in plan.run(objects).stdout
 
 
+def test_a_node_with_many_blockers_shows_one_and_each_workload_left_out_is_named(plan):
+    objects = [node("a"), *(each for name in ("cart", "db", "web") for each in service(name, "a"))]
+    out = " ".join(plan.run(objects, "-n", "elsewhere").stdout.split())
+    assert "Deployment default/cart is not among the workloads to move. And 2 more blockers." in out
+    assert out.count("Deployment default/web is not among") == 1
+
+
 def test_devices_from_claims_are_gathered(plan, tmp_path):
     def holding(name, home):
         *owners, replica = service(

@@ -123,10 +123,10 @@ class PlanSummary:
         )
 
     def _staying(self) -> Section:
-        """Nodes that stay for the same reason share a row."""
+        """Nodes that stay for the same reason share a row. The table of blockers has the further ones."""
         nodes_by_reason: dict[str, list[str]] = {}
-        for node, blockers in self._plan.blocked.items():
-            reason = " ".join(each.sentence("It") for each in blockers)
+        for node, (first, *others) in self._plan.blocked.items():
+            reason = first.sentence("It") + f" And {counted(len(others), 'more blocker')}." * bool(others)
             nodes_by_reason.setdefault(reason, []).append(node)
         ordered = sorted(nodes_by_reason.items(), key=lambda each: -self._plan.cost_of(each[1]))
         rows = [[self._a_month(self._plan.cost_of(nodes)), why, self._names(nodes)] for why, nodes in ordered]

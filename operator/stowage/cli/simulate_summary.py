@@ -107,13 +107,13 @@ class Summary:
     def notes(self) -> Iterator[str]:
         if repack := self.scenario.repack:
             if reasons := Counter(repack.staying.values()).most_common():
-                stay = ", ".join(f"{pods:,} {reason}" for reason, pods in reasons)
-                yield f"Pods that stay where they are: {stay}."
+                stay = ", ".join(f"{reason} ({pods:,})" for reason, pods in reasons)
+                yield f"Pods that may not move, by reason: {stay}."
             if stayed := [f"{len(it.stayed):,} under {it.label}" for it in self.outcomes if it.stayed]:
                 yield f"Pods left in place so that every running pod has a node: {', '.join(stayed)}."
             yield (
                 "These savings need pod turnover, such as rollouts, and an autoscaler to remove the empty"
-                " nodes. `stowage plan` shows the fewest moves that free nodes now."
+                " nodes. `stowage plan` shows which moves would free nodes now."
             )
         yield self._money.basis()
 

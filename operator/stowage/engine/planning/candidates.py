@@ -49,7 +49,7 @@ def _how_to_move(cluster: Cluster, options: Options, pod: Pod) -> Method | Block
         message = f"has pods whose schedulerName is {pod.scheduler_name}"
         return Blocker("other-scheduler", workload_name(cluster, pod), message)
     if not options.may_move(pod):
-        return Blocker("not-selected", "", "has pods that are not among those to move")
+        return Blocker("not-selected", workload_name(cluster, pod), "is not among the workloads to move")
     method = how_to_move(cluster, pod)
     return method if isinstance(method, Blocker) else options.objection(pod) or method
 

@@ -82,7 +82,7 @@ class Simulation:
             if (among & refused).any():
                 causes[cause] = None
                 among = among & ~refused
-        message = f"has a pod that no node with room for it can take: {'; '.join(causes)}"
+        message = f"has a pod for which every node with room is ruled out: {', or '.join(causes)}"
         return Blocker("constraints", workload_name(self._cluster, pod), message)
 
     def _refusals(self, pod: Pod, profile: Profile) -> Iterator[tuple[str, Mask]]:
