@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from stowage.plugins.packing.ranking import Candidates, rank
+from stowage.plugins.packing.ranking import NodesInUse, rank
 from testbed import node, pod, policy
 from tests.core.rig import Rig
 from tests.packing.builders import GPU, PACKING, ZONE, owned, shape, tally
@@ -87,6 +87,13 @@ def test_a_cpu_pod_takes_a_cpu_node_in_use_before_a_fuller_gpu_node():
     assert home_of(*nodes, running("cpu", 1, 2), running("gpu", 8, 32, resources={GPU: 1})) == "cpu"
 
 
+@packing
+@pytest.mark.parametrize("lean", "abc")
+def test_of_empty_gpu_nodes_the_one_with_least_to_spare_is_started(strategy, lean):
+    nodes = [node(name, 64 if name == lean else 96, "512Gi", resources={GPU: 2}) for name in "abc"]
+    assert home_of(*nodes, strategy=strategy, new=pod("new", 8, "2Gi", resources={GPU: 1})) == lean
+
+
 def test_a_shape_that_falls_keeps_its_ceiling():
     nodes = [node(f"n{i}", 10, "40Gi") for i in range(5)]
     rig = Rig(policy(strategy=shape((0, 0), (80, 10), (85, 0))), *nodes)
@@ -109,9 +116,9 @@ def test_the_kept_nodes_hold_the_workload_and_little_more(seed):
     room = np.array([[8, 32], [16, 32], [16, 128], [32, 128]], dtype=float)[lots.integers(4, size=count)].T
     load = room * lots.uniform(0, [[0.9], [lots.uniform(0.4, 0.9)]], room.shape)
     zone = lots.integers(3, size=count)
-    order, kept = rank(Candidates(room, load, np.array([0.032, 0.004]) @ room, np.ones(count), zone))
+    order, kept = rank(NodesInUse(room, load, np.array([0.032, 0.004]) @ room, np.ones(count), zone))
     assert sorted(order) == list(range(count))
-    assert 0.98 <= (room @ kept / load.sum(axis=1)).min() <= 1.1
+    assert 1.05 <= (room @ kept / load.sum(axis=1)).min() <= 1.17
     by_zone = np.bincount(zone, room[0] * kept)
     assert by_zone.min() >= by_zone.max() / 2
 

@@ -52,5 +52,7 @@ def test_least_stranded_matches_the_best_setting_on_sorted_arrivals(mix, order):
 @needs_trace
 def test_least_stranded_stays_ahead_as_pods_come_and_go():
     tasks = trace.tasks("cpu250+multigpu50")
-    ours, plain = (churn_gpus(each, tasks, 7, arrivals=2000) for each in ("LeastStranded", "MostAllocated"))
-    assert ours.idle <= plain.idle / 2
+    ours, peer = (
+        churn_gpus(each, tasks, 7, arrivals=2000) for each in ("LeastStranded", "kube MostAllocated")
+    )
+    assert ours.idle <= peer.idle / 2

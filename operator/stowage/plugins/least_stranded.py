@@ -17,7 +17,7 @@ _NOISE = 1e-9
 _SLIGHT = 1e-6
 """A loss that ranks a node behind its equals, and behind no other."""
 
-Wasteful = Callable[[Pod, Ints], Mask | None]
+RowsToAvoid = Callable[[Pod, Ints], Mask | None]
 """Which of the rows implied spreading must not draw a pod to, if any."""
 
 
@@ -53,10 +53,10 @@ class LeastStranded:
     def _losses(self, pod: Pod, rows: Ints) -> tuple[Floats, Floats]:
         """Kept for the other scorers of one verdict, which alone are given the same array."""
         if self._last is None or self._last[0] is not rows:
-            self._last = rows, *self._reckon(pod, rows)
+            self._last = rows, *self._compute_losses(pod, rows)
         return self._last[1:]
 
-    def _reckon(self, pod: Pod, rows: Ints) -> tuple[Floats, Floats]:
+    def _compute_losses(self, pod: Pod, rows: Ints) -> tuple[Floats, Floats]:
         """The harm done on each row, and what ranks the rows further but is no reason not to spread."""
         wanted = self._supply.with_devices(pod, pod.demand.requests)
         losses = self._cluster.stranding.losses(pod, rows, partial(self._is_pool, pod))
@@ -72,8 +72,8 @@ class LeastStranded:
                 # If other nodes will do, do not start a GPU node, or use one before any GPU pod is known.
                 if loss and loss.known:
                     spared &= ~self._cluster.replicas.in_use().take(rows)
-                slighted = harm if loss else caution
-                slighted += _SLIGHT * spared
+                losses_to_raise = harm if loss else caution
+                losses_to_raise += _SLIGHT * spared
         return harm, caution
 
     def _is_pool(self, pod: Pod, resource: str) -> bool:

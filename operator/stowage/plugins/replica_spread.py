@@ -5,7 +5,7 @@ import numpy as np
 from stowage.model.cost import is_gpu
 from stowage.model.pod import Pod
 from stowage.plugins.base import MAX_SCORE
-from stowage.plugins.least_stranded import Wasteful
+from stowage.plugins.least_stranded import RowsToAvoid
 from stowage.state.arrays import Floats, Ints
 from stowage.state.cluster import Cluster
 
@@ -17,8 +17,9 @@ class ReplicaSpread:
     name = "ReplicaSpread"
 
     def __init__(
-        self, cluster: Cluster, wasteful: Wasteful, virtual: Wasteful, *, spares_whole_nodes: bool
+        self, cluster: Cluster, wasteful: RowsToAvoid, virtual: RowsToAvoid, *, spares_whole_nodes: bool
     ) -> None:
+        """`wasteful` nodes are used only if they are already in use, and `virtual` ones never by choice."""
         self._cluster, self._wasteful, self._virtual = cluster, wasteful, virtual
         self._spares_whole_nodes = spares_whole_nodes
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
-from stowage.plugins.least_stranded import Wasteful
+from stowage.plugins.least_stranded import RowsToAvoid
 from stowage.plugins.pod_topology_spread import PodTopologySpread
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.cluster import Cluster
@@ -19,7 +19,7 @@ _DAMPING = 5
 
 class ZoneSpread(PodTopologySpread):
     def __init__(
-        self, cluster: Cluster, spec: PolicySpec, stated: PodTopologySpread, wasteful: Wasteful
+        self, cluster: Cluster, spec: PolicySpec, stated: PodTopologySpread, wasteful: RowsToAvoid
     ) -> None:
         """`stated` scores the pods that have constraints of their own."""
         super().__init__(cluster, spec)

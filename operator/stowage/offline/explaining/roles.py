@@ -16,4 +16,5 @@ class NodeRole(msgspec.Struct, rename="camel", gc=False):
 
 def node_roles(packing: PackingByCost, pod: Pod, rows: Ints) -> list[NodeRole]:
     costs = packing.pools.costs.hourly().take(rows).round(6).tolist()
-    return list(map(NodeRole, packing.roles(pod, rows), costs, packing.pools.staying().take(rows).tolist()))
+    stays = packing.pools.stays_anyway().take(rows).tolist()
+    return list(map(NodeRole, packing.roles(pod, rows), costs, stays))

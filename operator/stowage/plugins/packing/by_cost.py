@@ -40,6 +40,8 @@ class _Band(NamedTuple):
 BANDS = {Role.KEPT: _Band(61, 100), Role.SPARE: _Band(21, 40), Role.EMPTY: _Band(1, 20)}
 _NOISE = 1e-9
 _MAX_COUNTABLE = 8
+_LESSER = 1e-6
+"""The weight of a tie-break that counts only where the one before it is level."""
 
 
 class PackingByCost(Strategy):
@@ -101,7 +103,7 @@ class PackingByCost(Strategy):
         )
 
     def _match(self, wanted: Mapping[str, int]) -> Floats:
-        """How alike in shape the pod and each node's free room are: the cosine of the angle between them.
+        """How alike in shape the pod and each node's free room are, from 0 to 1, by the angle between them.
 
         A pod that is heavy on memory thus goes where memory is left over, and a node's resources run out
         together. Amounts are shares of the node.
@@ -116,16 +118,28 @@ class PackingByCost(Strategy):
             product += weight * asked * free
             pod_length += weight * asked * asked
             room_length += weight * free * free
-        match: Floats = (product + _NOISE**2) / (np.sqrt(pod_length * room_length) + _NOISE**2)
+        cosine = (product + _NOISE**2) / (np.sqrt(pod_length * room_length) + _NOISE**2)
+        # Cosines of small angles would all round to one score. The root grows about as the angle does.
+        match: Floats = 1 - np.sqrt(np.maximum(1 - cosine - _NOISE, 0))
         return match
 
 
-class LastingFullness(Fullness):
+class FullnessWithoutTerminating(Fullness):
     """Settles ties by fullness, to which terminating pods add nothing."""
 
     def __init__(self, cluster: Cluster, spec: PolicySpec) -> None:
         super().__init__(cluster, spec.scoring_strategy, fuller=True)
         self._occupancy = cluster.occupancy
+
+    def score(self, pod: Pod, rows: Ints) -> Floats | None:
+        """Of nodes that would be equally full of GPUs, the one with least CPU and memory to spare wins.
+
+        The roles give all empty GPU nodes one score, and the best fed must be left for pods that need it.
+        """
+        fullness = super().score(pod, rows)
+        if fullness is None or not any(map(is_countable, self._wanted(pod))):
+            return fullness
+        return fullness + _LESSER * self._mean(pod, rows, of_free=False)
 
     def _used(self, resource: str) -> Floats:
         return self._occupancy.used(resource)

@@ -18,15 +18,16 @@ from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.selectors import Selector
 from stowage.model.taints import Toleration, tolerated
-from stowage.plugins.packing.ranking import Candidates, rank
+from stowage.plugins.packing.ranking import NodesInUse, rank
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.cluster import Cluster
 from stowage.state.costs import Costs
 
 _ON_EVERY_NODE = ("cpu", "memory", "pods")
 _STAYS_ANYWAY = 0.01
+"""The share of its cost at which a node counts if no autoscaler may remove it."""
 _LIKELY_TO_STAY = 0.5
-"""Cluster Autoscaler keeps the node of a pod that has no controller, and Karpenter does not."""
+"""The same for the node of a pod with no controller. Cluster Autoscaler keeps it, and Karpenter does not."""
 _SMALLEST_COST = 1e-6
 _START_SMALL = 1.2
 """The exponent of an empty node's cost. It may get few pods, so of like nodes a small one wins."""
@@ -79,7 +80,7 @@ class Pools:
             standing = pool.standings[countable] = self._rank(self._suited(pool.rows, countable), countable)
         return standing
 
-    def staying(self) -> Mask:
+    def stays_anyway(self) -> Mask:
         """The rows that no autoscaler may remove as they are."""
         return self._protected() | self._cluster.occupancy.with_protected_pods()
 
@@ -134,10 +135,10 @@ class Pools:
         standing.spare_merit[rows] = 1
 
         discount = np.where(cluster.occupancy.with_ownerless_pods(), _LIKELY_TO_STAY, 1.0)
-        discount[self.staying()] = _STAYS_ANYWAY
+        discount[self.stays_anyway()] = _STAYS_ANYWAY
         used = self.paid_for().take(rows)
         rows, zones = rows[used], self._nodes.label(ZONE).ids
-        order, kept = rank(Candidates(room[:, used], load[:, used], cost[used], discount[rows], zones[rows]))
+        order, kept = rank(NodesInUse(room[:, used], load[:, used], cost[used], discount[rows], zones[rows]))
         standing.kept[rows[kept]] = True
         spare = rows[order[~kept[order]]]
         standing.spare_merit[spare] = 1 - (np.arange(len(spare)) + 1) / (len(spare) + 1)
@@ -154,7 +155,10 @@ class Pools:
 
 
 def _merit_of_starting(room: Floats, load: Floats, cost: Floats) -> Floats:
-    """How much of the workload each node could hold for its cost. An empty pool's nodes stand in for it."""
+    """How much of the workload each node could hold for its cost.
+
+    Where the pool has no pod yet, the workload is taken to have the shape of the pool's nodes.
+    """
     demand = (load if load.any() else room).sum(axis=1)
     wanted = demand > 0
     value = (room[wanted] / demand[wanted, None]).min(axis=0, initial=1e12) / cost**_START_SMALL

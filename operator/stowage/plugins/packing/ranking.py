@@ -13,9 +13,12 @@ import numpy as np
 
 from stowage.state.arrays import Floats, Ints, Mask
 
-# Room is measured in workloads: nodes that have 1 of a resource have just as much as the pods ask for.
-_ENOUGH = 1.05
-"""A node is kept if the nodes before it, and half of it, have less room than this."""
+# Room is measured as a share of what all the pods request, so nodes with a room of 1 would be exactly full.
+_ENOUGH = 1.12
+"""A node is kept if the nodes before it, and half of it, have less room than this.
+
+The margin is for the surge of rollouts. With less, surge pods spill onto small nodes that then stay in use.
+"""
 _USEFUL = 1.15
 """Room beyond this is worth nothing, so the last nodes to be chosen are small ones."""
 _LEAST_USEFUL = 0.02
@@ -34,8 +37,8 @@ _STEPS = 48
 """In a large cluster several nodes are taken in each step, so that there are about this many steps."""
 
 
-class Candidates(NamedTuple):
-    """The nodes in use. `room` and `load` have a row a resource, and all have a column a node."""
+class NodesInUse(NamedTuple):
+    """Each array has one entry for each node. `room` and `load` have such a row for each resource."""
 
     room: Floats
     load: Floats
@@ -47,11 +50,11 @@ class Candidates(NamedTuple):
 
 class Ranking(NamedTuple):
     order: Ints
-    """The candidates' indexes, from the most worth keeping to the least."""
+    """The nodes' indexes, from the most worth keeping to the least."""
     kept: Mask
 
 
-def rank(nodes: Candidates) -> Ranking:
+def rank(nodes: NodesInUse) -> Ranking:
     count = len(nodes.cost)
     demand = nodes.load.sum(axis=1)
     wanted = demand > 0
@@ -62,7 +65,7 @@ def rank(nodes: Candidates) -> Ranking:
     fullness = np.minimum(nodes.load / np.maximum(nodes.room, 1), 1).max(axis=0)
     merit = (1 + _FULLNESS_BONUS * fullness) * nodes.cost ** (_SIZE_BONUS - 1) / nodes.discount
     zone = np.unique(nodes.zone, return_inverse=True)[1]
-    order = _choose(room, merit, zone)
+    order = _order_greedily(room, merit, zone)
 
     ordered = room.take(order, axis=1)
     kept = np.zeros(count, dtype=np.bool_)
@@ -72,7 +75,8 @@ def rank(nodes: Candidates) -> Ranking:
     return Ranking(order, kept)
 
 
-def _choose(room: Floats, merit: Floats, zone: Ints) -> Ints:
+def _order_greedily(room: Floats, merit: Floats, zone: Ints) -> Ints:
+    """Take the node that adds most of the scarcest resource and zone for its `merit`, and look again."""
     zones = int(zone.max()) + 1
     in_zone = np.zeros((zones, len(room)))
     left = np.ones(len(merit), dtype=np.bool_)
@@ -81,8 +85,8 @@ def _choose(room: Floats, merit: Floats, zone: Ints) -> Ints:
     while True:
         covered = in_zone.sum(axis=0)
         least = covered.min()
-        value = _worth(covered, _RESOURCE_BIAS) @ np.minimum(room, max(_USEFUL - least, _LEAST_USEFUL))
-        value *= merit * _worth(in_zone.min(axis=1) * zones, _ZONE_BIAS).take(zone)
+        value = _scarcity(covered, _RESOURCE_BIAS) @ np.minimum(room, max(_USEFUL - least, _LEAST_USEFUL))
+        value *= merit * _scarcity(in_zone.min(axis=1) * zones, _ZONE_BIAS).take(zone)
         indexes = left.nonzero()[0]
         losses = -value.take(indexes)
         if least >= _RANKED or len(indexes) <= batch:
@@ -93,7 +97,7 @@ def _choose(room: Floats, merit: Floats, zone: Ints) -> Ints:
         np.add.at(in_zone, zone.take(taken), room.take(taken, axis=1).T)
 
 
-def _worth(covered: Floats, bias: float) -> Floats:
+def _scarcity(covered: Floats, bias: float) -> Floats:
     """1 for whatever is covered least, and less for the rest. The cap keeps it from rounding to zero."""
-    worth: Floats = np.exp(-bias * np.minimum(covered - covered.min(), 1))
-    return worth
+    scarcity: Floats = np.exp(-bias * np.minimum(covered - covered.min(), 1))
+    return scarcity

@@ -6,8 +6,8 @@ from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.plugins.base import Scorer
 from stowage.plugins.inter_pod_affinity import InterPodAffinity
-from stowage.plugins.least_stranded import LeastStranded, Wasteful
-from stowage.plugins.packing.by_cost import LastingFullness, PackingByCost
+from stowage.plugins.least_stranded import LeastStranded, RowsToAvoid
+from stowage.plugins.packing.by_cost import FullnessWithoutTerminating, PackingByCost
 from stowage.plugins.packing.soft_rules import ImpliedZoneSpreading, SoftAffinity, SoftSpreading
 from stowage.plugins.pod_topology_spread import PodTopologySpread
 from stowage.plugins.replica_spread import ReplicaSpread
@@ -35,10 +35,10 @@ def _by_cost(cluster: Cluster, stated: PolicySpec) -> StrategyScorers:
     spec = resolve(stated)
     packing = PackingByCost(cluster, spec)
     stranded = LeastStranded(cluster, packing) if spec.scoring_strategy.type == "LeastStranded" else None
-    strands: Wasteful = stranded.wasteful if stranded else _nothing
+    stranding_rows: RowsToAvoid = stranded.wasteful if stranded else _no_rows
 
     def wasteful(pod: Pod, rows: Ints) -> Mask | None:
-        virtual, stranding = packing.virtual(pod, rows), strands(pod, rows)
+        virtual, stranding = packing.virtual(pod, rows), stranding_rows(pod, rows)
         if virtual is None or stranding is None:
             return stranding if virtual is None else virtual
         return virtual | stranding
@@ -48,8 +48,8 @@ def _by_cost(cluster: Cluster, stated: PolicySpec) -> StrategyScorers:
         stranded or packing,
         ImpliedZoneSpreading(cluster, spec, wasteful) if implied else SoftSpreading(cluster, spec),
         SoftAffinity(cluster, spec),
-        ReplicaSpread(cluster, strands, packing.virtual, spares_whole_nodes=True),
-        LastingFullness(cluster, spec),
+        ReplicaSpread(cluster, stranding_rows, packing.virtual, spares_whole_nodes=True),
+        FullnessWithoutTerminating(cluster, spec),
         packing,
     )
 
@@ -59,7 +59,7 @@ def _by_fullness(cluster: Cluster, stated: PolicySpec) -> StrategyScorers:
     spec = resolve(stated)
     strategy = spec.scoring_strategy
     resources: Scorer = MostAllocated(cluster, strategy)
-    wasteful: Wasteful = _nothing
+    wasteful: RowsToAvoid = _no_rows
     if strategy.type == "LeastAllocated":
         resources = LeastAllocated(cluster, strategy)
     elif strategy.type == "RequestedToCapacityRatio" and strategy.requested_to_capacity_ratio:
@@ -73,10 +73,10 @@ def _by_fullness(cluster: Cluster, stated: PolicySpec) -> StrategyScorers:
         resources,
         ZoneSpread(cluster, spec, spreading, wasteful) if implied else spreading,
         InterPodAffinity(cluster, spec),
-        ReplicaSpread(cluster, wasteful, _nothing, spares_whole_nodes=False),
+        ReplicaSpread(cluster, wasteful, _no_rows, spares_whole_nodes=False),
         Fullness(cluster, strategy, fuller=packs(strategy)),
     )
 
 
-def _nothing(pod: Pod, rows: Ints) -> None:
+def _no_rows(pod: Pod, rows: Ints) -> None:
     return None

@@ -16,7 +16,7 @@ from stowage.model.selectors import Selector
 from stowage.model.topology import PodTerm, Spread
 from stowage.plugins.base import MAX_SCORE
 from stowage.plugins.inter_pod_affinity import InterPodAffinity
-from stowage.plugins.least_stranded import Wasteful
+from stowage.plugins.least_stranded import RowsToAvoid
 from stowage.plugins.pod_topology_spread import PodTopologySpread, spreading_match
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.census import Match
@@ -91,7 +91,7 @@ class ImpliedZoneSpreading(SoftSpreading):
     small loss of score, so that a zone whose kept nodes are full need not start another.
     """
 
-    def __init__(self, cluster: Cluster, spec: PolicySpec, wasteful: Wasteful) -> None:
+    def __init__(self, cluster: Cluster, spec: PolicySpec, wasteful: RowsToAvoid) -> None:
         super().__init__(cluster, spec)
         self._stated, self._wasteful = SoftSpreading(cluster, spec), wasteful
 
