@@ -572,7 +572,7 @@ spec:
                 type: object
                 properties:
                   enabled:
-                    description: 'Whether this policy''s pods are moved to empty nodes. Unset: false.'
+                    description: 'Whether this policy''s pods are moved to free up nodes. Unset: false.'
                     type: boolean
                   dryRun:
                     description: 'Say in Events and in the status which nodes would be emptied, and move nothing. Unset: false.'

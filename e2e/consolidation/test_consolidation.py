@@ -95,7 +95,7 @@ def test_a_scattered_cluster_is_reported_on_and_then_emptied(scene, start):
     assert metrics.value("stowage_freed_hourly_cost_total") == pytest.approx(0.768)
     assert "saves an estimated $140 a month" in wait_event(api, api.get("Node", "web"), "Emptied")["note"]
     assert "allows no disruption" in wait_event(api, api.get("Node", "guarded"), "CannotEmpty")["note"]
-    assert "to empty node lone" in wait_event(api, scene.pods("lone")[0], "Moved")["note"]
+    assert "moved off node lone" in wait_event(api, scene.pods("lone")[0], "Moved")["note"]
     assert not api.list("Event", fieldSelector="reason=UnmanagedPods")
 
     # kube-scheduler prefers empty nodes, and now takes one only for a pod that fits nowhere else.

@@ -65,7 +65,7 @@ class NodeLabelSelector(Model):
 
 class Consolidation(Model):
     enabled: Flag | None = Field(
-        default=None, description="Whether this policy's pods are moved to empty nodes. Unset: false."
+        default=None, description="Whether this policy's pods are moved to free up nodes. Unset: false."
     )
     dry_run: Flag | None = Field(
         default=None,

@@ -121,7 +121,7 @@ class ActiveMove:
     def _evict_first(self) -> Task:
         yield from self._evict(self._require_ready_to_begin)
         yield self._moving_note(
-            f"Evicted to empty node {self.planned.source}. Its replacement goes to {self.target}"
+            f"Evicted to free up node {self.planned.source}. Its replacement goes to {self.target}"
         )
         yield from self._await_replacement()
 
@@ -281,7 +281,7 @@ class ActiveMove:
         if self.stopped is None:
             if self.replacement is None:
                 return Note(pod, policy, "Normal", "Moved", "Consolidating", f"Has left node {source}")
-            message = f"Replaces pod {pod.name}, which was moved to empty node {source}"
+            message = f"Replaces pod {pod.name}, which was moved off node {source} to free it"
             return Note(self.replacement, policy, "Normal", "Moved", "Consolidating", message, pod)
         reason, outcome = ("MoveUndone", "was undone") if self._old_pod() else ("MoveFailed", "failed")
         return Note(
