@@ -35,7 +35,7 @@ def inventory(*items):
 
 def script(*items, kubectl=("kubectl",)):
     listed = inventory(*items)
-    lines = "\n".join(Handback(listed, find_dependents(listed), kubectl).script()).splitlines()
+    lines = "\n".join(Handback(listed, find_dependents(listed), kubectl, ()).script()).splitlines()
     return [line for line in lines if not line.startswith("#")], "\n".join(lines)
 
 
