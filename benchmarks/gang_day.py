@@ -8,6 +8,7 @@ oldest, and starts each one whose pods all fit, on the first nodes in rack order
 import heapq
 import math
 import time
+from functools import partial
 from random import Random
 from statistics import mean
 from typing import NamedTuple
@@ -92,11 +93,11 @@ def first_fit(nodes: int, jobs: list[Job]) -> Started:
     return started
 
 
-def stowage(nodes: int, jobs: list[Job]) -> Started:
+def stowage(nodes: int, jobs: list[Job], **spec: object) -> Started:
     engine, started, owners = Engine(alone=True), {}, {}
     racks = [(row, row // _NODES_A_RACK) for row in range(nodes)]
     load(engine, [gpu_node(f"n{row}", f"r{rack}", f"b{rack // _RACKS_A_BLOCK}") for row, rack in racks])
-    load(engine, [policy(strategy="LeastStranded")])
+    load(engine, [policy(strategy="LeastStranded", **spec)])
     events, now = [(job.arrives, False, job) for job in jobs], 0.0
 
     def serve(write: Write) -> None:
@@ -161,6 +162,7 @@ def measure(days: tuple[tuple[int, int], ...] = ((64, 10), (1000, 1))) -> None:
     contenders = {
         "First-fit": first_fit,
         "Stowage": stowage,
+        "Stowage, reserveAfter: 24h": partial(stowage, gangs={"reserveAfter": "24h"}),
     }
     for nodes, count in days:
         workloads, rows = [jobs_for(nodes, seed) for seed in range(count)], []
@@ -169,4 +171,6 @@ def measure(days: tuple[tuple[int, int], ...] = ((64, 10), (1000, 1))) -> None:
             rows.append([name, *_figures(nodes, [(jobs, run(nodes, jobs)) for jobs in workloads])])
             note(f"{name}: {sum(map(len, workloads)):,} jobs in {time.process_time() - began:.0f} s of CPU")
         header = ["", "GPU use", *(f"Wait, {name}" for name in _CLASSES), "Racks a gang"]
-        table(f"{count} days on {nodes:,} nodes (waits in minutes: mean / 95th percentile)", header, rows)
+        table(
+            f"{24 * count} hours on {nodes:,} nodes (waits in minutes: mean / 95th percentile)", header, rows
+        )
