@@ -1,5 +1,6 @@
 """Legal pods that are very costly to judge, and how long each keeps the engine from other pods."""
 
+import gc
 import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -7,13 +8,14 @@ from typing import NamedTuple
 import msgspec
 
 from benchmarks.in_process import KINDS_BY_NAME, load
-from benchmarks.report import table
+from benchmarks.report import note, table
 from benchmarks.workloads import DRIVER, HOST, NODES, PREFERRED, REQUIRED, ZONE, nodes, plain_pod
-from e2e.differential import dra
+from e2e.differential import dra, storage
 from stowage.engine.effects import Decided, Fault, Unplaced
 from stowage.engine.engine import Engine
 from testbed import pod
 from testbed.client import Object
+from testbed.gangs import member
 
 
 def numbered_nodes(count: int) -> list[Object]:
@@ -103,6 +105,17 @@ def looping_claim(name: str = "costly") -> list[Object]:
     return [dra.claim(name, dra.option(1, *loops)), dra.user(name)]
 
 
+def local_claims(count: int, node_count: int) -> Iterable[Object]:
+    yield storage.storage_class("local", storage.STATIC)
+    yield from (storage.volume(f"v{i}", "local", at={HOST: [f"n{i // 2}"]}) for i in range(2 * node_count))
+    yield from (storage.claim(f"c{i}", "local") for i in range(count))
+    yield pod("costly", volumes=storage.mounts(*(f"c{i}" for i in range(count))))
+
+
+def _gang(size: int, **spec: object) -> list[Object]:
+    return [member(f"m{i}" if i else "costly", "gang", size, gpus=0, **spec) for i in range(size)]
+
+
 CASES: dict[str, Callable[[], Iterable[Object]]] = {
     "32 looping CEL selectors, 500 GPU nodes": lambda: [*gpu_slices(500), *looping_claim()],
     "500 `NotIn` affinity terms": lambda: _terms("podAffinity", _not_in(500)),
@@ -124,6 +137,15 @@ CASES: dict[str, Callable[[], Iterable[Object]]] = {
     ],
     "A bound pod with 5,000 `NotIn` terms": lambda: _terms("podAntiAffinity", _not_in(5000), nodeName="n0"),
     "A bound pod with 5,000 preferred terms": lambda: _preferred(5000, nodeName="n0"),
+    "A term with 100,000 values": lambda: _terms(
+        "podAntiAffinity", [_term("own", "NotIn", *map(str, range(100_000)))]
+    ),
+    "2,000 claims for local volumes": lambda: local_claims(2000, NODES),
+    "A gang of 5,000": lambda: _gang(5000),
+    "A gang of 500 that preempts": lambda: _gang(500, cpu=64, priority=9),
+    "A gang with 2,000 extended resources": lambda: _gang(
+        4, containers=_resources(2000)[0]["spec"]["containers"]
+    ),
     "A DaemonSet's 5,000 pending pods": lambda: daemon_pods(NODES, 0),
     "A DaemonSet's 50 pods with 500 terms": lambda: daemon_pods(50, 500),
 }
@@ -171,6 +193,10 @@ def costly_pods(cases: Iterable[str] = CASES) -> None:
     for title in cases:
         engine = Engine()
         load(engine, cluster)
-        rows.append([title, *measure(engine, CASES[title]())])
+        objects = list(CASES[title]())
+        gc.freeze()  # As the operator does once it has listed the cluster.
+        rows.append([title, *measure(engine, objects)])
+        note(str(rows[-1]))
+        gc.unfreeze()
     header = "", "Longest step, ms", "CPU in all, s", "Outcome", "An ordinary pod afterwards, ms"
     table("Costly pods beside 5,000 nodes and 20,000 pods, in process", header, rows)

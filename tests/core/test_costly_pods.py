@@ -83,6 +83,22 @@ def test_past_the_limit_a_pod_is_told_the_cause_and_left_alone_until_something_c
     assert list(rig.run()) == ["costly"]
 
 
+@pytest.mark.parametrize(("claims", "cause"), [(8, "volumes to bind"), (200, "most of it in VolumeBinding")])
+def test_only_a_pod_with_very_many_unbound_claims_meets_the_limit(claims, cause):
+    rig = cluster(0)
+    rig.put(*costly_pods.local_claims(claims, 2))
+    rig.run()
+    assert cause in rig.failures("costly")[0].message
+
+
+@pytest.mark.parametrize(("names", "reason"), [(64, "Unschedulable"), (65, "SchedulerError")])
+def test_a_pod_may_request_64_different_resources(names, reason):
+    rig = cluster(0)
+    rig.put(pod("costly", resources={f"example.com/r{i}": 1 for i in range(names)}))
+    rig.run()
+    assert rig.failures("costly")[0].reason == reason
+
+
 def test_a_change_of_the_pod_itself_has_it_tried_again_at_once():
     rig = cluster(400)
     rig.put(costly())

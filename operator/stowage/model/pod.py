@@ -24,6 +24,7 @@ from stowage.model.selectors import Labels, labels_of
 from stowage.model.taints import Toleration
 from stowage.model.topology import SpreadConstraint
 
+MAX_RESOURCES = 64
 SPARES_OTHER_SCHEDULERS = "scheduling.stowage.io/SparesOtherSchedulers"
 """The type of our condition on a preemptor that has stopped evicting other schedulers' pods."""
 
@@ -197,7 +198,9 @@ def _rules(stated: bytes) -> Rules:
     return rules_of(_decode_rules(stated))
 
 
-def _unsupported(spec: PodSpec) -> str:
+def _unsupported(spec: PodSpec, demand: Demand) -> str:
+    if len(demand.requests) > MAX_RESOURCES + 1:  # Every pod also takes one of `pods`.
+        return f"it requests more than {MAX_RESOURCES} different resources"
     if spec.workload_ref:
         return "spec.workloadRef is an alpha way to declare a gang, which Stowage does not read"
     return ""
@@ -266,6 +269,7 @@ def _read(wire: PodObject) -> Pod:
     ready = conditions.get("Ready")
     pending = not spec.node_name
     costs = claims.costs if claims and not pending else ()
+    demand = _demand_with(containers, costs) if costs else _demand(containers)
     gang = membership_of(meta, meta.annotations, spec.scheduling_group)
     move = None if pending else mark_of(meta, meta.annotations)
     return Pod(
@@ -277,13 +281,13 @@ def _read(wire: PodObject) -> Pod:
         scheduler_name=share(spec.scheduler_name),
         priority=spec.priority,
         may_preempt=spec.preemption_policy == "PreemptLowerPriority",
-        demand=_demand_with(containers, costs) if costs else _demand(containers),
+        demand=demand,
         rules=rules,
         volumes=placement_volumes(spec.volumes),
         claims=claims,
         extended_claim=status.extended_resource_claim_status,
         gates=spec.scheduling_gates,
-        problem=rules.problem or _unsupported(spec),
+        problem=rules.problem or _unsupported(spec, demand),
         node_name=share(spec.node_name),
         terminating=meta.deletion_timestamp is not None,
         preempted=disruption.status == "True" and disruption.reason == "PreemptionByScheduler",

@@ -39,7 +39,8 @@ class Shape:
     def __init__(self, members: list[Pod], profile: Profile, confined: bool) -> None:
         self.members, self.profile = members, profile
         self.sample = members[0]
-        self.requests = profile.checked_requests(self.sample)
+        # A member that cannot be judged may name thousands of resources.
+        self.requests = {"pods": 1} if self.sample.problem else profile.checked_requests(self.sample)
         self.confined = confined
         """Whether the gang's required topology holds for these members."""
         self.most_on_a_node = _MOST_ON_A_NODE

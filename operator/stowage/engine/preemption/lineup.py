@@ -164,7 +164,9 @@ class Lineup:
         left: dict[str, int] = {}
         protected: dict[str, Pod] = {}
         for pod in reversed(pods):
-            for budget in self._cluster.workloads.budgets(pod):
+            budgets = self._cluster.workloads.budgets(pod)
+            self._cluster.work.count(len(budgets))
+            for budget in budgets:
                 if pod.name not in budget.disrupted:
                     left[budget.key] = left.get(budget.key, self._victims.allowed(budget)) - 1
                     if left[budget.key] < 0:

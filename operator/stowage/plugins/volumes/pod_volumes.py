@@ -19,6 +19,9 @@ from stowage.state.cluster import Cluster
 from stowage.state.storage.capacities import ClassCapacity
 from stowage.state.storage.topology import NONE
 
+_FEW = 8
+"""A pod spends work only for its claims beyond this many, so that no ordinary pod meets the limit."""
+
 
 class StaticChoice(NamedTuple):
     claim: PersistentVolumeClaim
@@ -40,7 +43,7 @@ class CapacityChoice(NamedTuple):
 
 class PodVolumes:
     def __init__(self, cluster: Cluster, claims: list[PersistentVolumeClaim]) -> None:
-        self._storage, self._size = cluster.storage, len(cluster.nodes)
+        self._storage, self._size, self._work = cluster.storage, len(cluster.nodes), cluster.work
         self.no_volume = np.zeros(self._size, dtype=np.bool_)
         self.no_space = np.zeros(self._size, dtype=np.bool_)
         self.static: list[StaticChoice] = []
@@ -84,8 +87,14 @@ class PodVolumes:
         if free is None:
             return self._unmatched(claim)
         taken = self._taken.setdefault(claim.storage_class, [])
+        self._spend(len(taken), len(free.volumes))
         taken.append(free.smallest(claim, claim.selector, taken))
         return StaticChoice(claim, free.volumes, free.sizes, taken[-1])
+
+    def _spend(self, earlier_claims: int, choices: int) -> None:
+        """Each claim looks at what every earlier one has chosen."""
+        if earlier_claims >= _FEW:
+            self._work.spend(earlier_claims * (3 + (self._size + choices) / 500))
 
     def _provision(self, claim: PersistentVolumeClaim, rows: Mask) -> None:
         """A row is refused for the first claim that fails on it."""
@@ -103,6 +112,7 @@ class PodVolumes:
         if capacity is None:
             return np.zeros_like(rows)
         if is_new := self._storage.catalog.selected_node(claim) is None:
+            self._spend(len(self.provisioned), len(capacity.keys))
             earlier = (each for each in self.provisioned if each.capacity is capacity and each.is_new)
             positions = capacity.first_with_room(
                 claim.size, [(it.positions, it.claim.size) for it in earlier]
