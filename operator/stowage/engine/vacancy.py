@@ -20,6 +20,7 @@ from stowage.state.arrays import LIMIT, Ints, Mask
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
 from stowage.state.devices.tracker import FREED
+from stowage.state.promised_room import Promise, PromisedRoom
 
 _MAX_REQUESTS = 8
 """Any further resources of a pod are left to its next attempt."""
@@ -28,6 +29,14 @@ _FREED = frozenset([FREED])
 
 def frees_devices(changes: Changes) -> bool:
     return bool(changes.kinds & Change.DEVICES) and changes.may_concern(_FREED)
+
+
+def own_promise(cluster: Cluster, key: str) -> Promise | None:
+    return next((each.by_pod[key] for each in _promised_rooms(cluster) if key in each.by_pod), None)
+
+
+def _promised_rooms(cluster: Cluster) -> tuple[PromisedRoom, ...]:
+    return cluster.nominations, cluster.daemon_room, cluster.gang_room
 
 
 def _unallocated_claims(cluster: Cluster, pod: Pod) -> tuple[ClaimSpec, ...]:
@@ -61,7 +70,7 @@ class Vacancy:
         rules, settings = pod.rules, profile.spec.preemption
         requests = profile.fit.requests(pod)[:_MAX_REQUESTS] if needs_room else ()
         nomination = cluster.nominations.by_pod.get(pod.key)
-        promised_to = pod.key if nomination or pod.stays_with_node else ""
+        promised_to = pod.key if own_promise(cluster, pod.key) or pod.stays_with_node else ""
         claims = _unallocated_claims(cluster, pod) if needs_room and not promised_to else ()
         return cls(
             cluster,
@@ -77,9 +86,7 @@ class Vacancy:
 
     def __call__(self, changes: Changes) -> bool:
         # A pod's own promise does not stand in its way, so on that row its answer is its own.
-        promise = self.cluster.nominations.by_pod.get(
-            self.promised_to
-        ) or self.cluster.daemon_room.by_pod.get(self.promised_to)
+        promise = own_promise(self.cluster, self.promised_to)
         own = self.promised_to if promise and promise.row in changes.roomier else ""
         key = self.node_rules, self.requests, self.priority, self.evicts, own
         if key not in changes.memo:
@@ -114,7 +121,7 @@ class Vacancy:
     def room(self, rows: Ints) -> list[Ints]:
         """For each request, the most that the rows can give to a pod of this priority or a lower one."""
         cluster, priority = self.cluster, self.priority
-        promises = [each.ahead_of(self.pod, priority) for each in (cluster.nominations, cluster.daemon_room)]
+        promises = [each.ahead_of(self.pod, priority) for each in _promised_rooms(cluster)]
         evicts = self.evicts and cluster.pods.outranks_any(self.pod)
         found = []
         for resource, _ in self.requests:

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from stowage.engine.effort import SHORT_TURN
 from stowage.engine.faults import FaultBoundary
-from stowage.engine.vacancy import Vacancy
+from stowage.engine.vacancy import Vacancy, own_promise
 from stowage.engine.waiting_for_room import WaitingForRoom
 from stowage.model.pod import Pod
 from stowage.plugins.base import Trigger
@@ -74,8 +74,8 @@ class Waiting(Generic[Item]):
                 self.for_room.add(item, hint, order)
                 is_listed = True
                 # The columns take all promised room as taken, which is wrong on the row of the pod's own.
-                if nomination := hint.cluster.nominations.by_pod.get(pod.key):
-                    others.append((kinds, on_row(nomination.row, hint)))
+                if promise := own_promise(hint.cluster, pod.key):
+                    others.append((kinds, on_row(promise.row, hint)))
             elif kinds:
                 others.append((kinds, hint))
         if key := tuple(others):
