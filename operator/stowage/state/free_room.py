@@ -1,6 +1,7 @@
 """What some nodes have free, and which of a set of pod shapes fit each, at a cost that no shape adds to."""
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ class FreeRoom(dict[str, Floats]):
     def __init__(self, supply: Supply, column: Callable[[str], Floats]) -> None:
         self._supply, self._column = supply, column
         self._levels: dict[str, Ints] = {}
+        self._lowest: dict[str, int] = {}
 
     @classmethod
     def now(cls, supply: Supply) -> "FreeRoom":
@@ -53,6 +55,11 @@ class FreeRoom(dict[str, Floats]):
             self._levels[resource] = _levels(self[resource], self._supply.offer(resource).largest)
         return self._levels[resource]
 
+    def lowest_level(self, resource: str) -> int:
+        if resource not in self._lowest:
+            self._lowest[resource] = int(self.levels(resource).min(initial=_LEVELS))
+        return self._lowest[resource]
+
 
 def _levels(amounts: Floats, largest: float) -> Ints:
     return (amounts * (_LEVELS / max(largest, 1))).astype(np.int64)
@@ -71,7 +78,10 @@ class ShapeIndex:
             self._tables[resource] = np.bitwise_or.accumulate(table)
 
     def fitting(self, free: FreeRoom) -> ShapeSets:
-        first, *others = (table.take(free.levels(name), mode="clip") for name, table in self._tables.items())
+        # A resource of which every node has enough for the largest shape, as is usual for `pods`, bars none.
+        scarce = [each for each in self._tables.items() if free.lowest_level(each[0]) < len(each[1]) - 1]
+        tables = scarce or islice(self._tables.items(), 1)
+        first, *others = (table.take(free.levels(name), mode="clip") for name, table in tables)
         for each in others:
             first &= each
         return first

@@ -7,6 +7,8 @@ ranking nodes, a shape weighs more the less room the cluster has left for it.
 """
 
 from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import ior
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +49,22 @@ class Loss(NamedTuple):
     """Whether any shape is."""
 
 
+class _WithPod(NamedTuple):
+    """What a measure made of some rows, each with the latest pod added."""
+
+    rows: Ints
+    left: FreeRoom
+    fitting: ShapeSets
+    shares: Floats
+    costs: Floats
+
+    def index_of(self, row: int, free: FreeRoom, resources: list[str]) -> int | None:
+        """Where the row stands here, if it has just become what it would have been with that pod."""
+        index = int(self.rows.searchsorted(row))
+        is_listed = index < len(self.rows) and self.rows[index] == row
+        return index if is_listed and all(self.left[it][index] == free[it][row] for it in resources) else None
+
+
 class _Measure:
     """One resource's shapes and their weights, and what they make of each node as it was last seen."""
 
@@ -57,6 +75,7 @@ class _Measure:
         self.offer = supply.offer(resource)
         self.table_size, self.shape_changes = len(shapes.tables().get(resource, ())), shapes.changes
         self.node_changes = 0
+        self._latest: _WithPod | None = None
         needs, demand = self._learn(*_shape_totals(resource, shapes, supply))
         self._index = ShapeIndex(supply, self._resources, needs)
         self._fitting = self._index.fitting(free)
@@ -72,14 +91,18 @@ class _Measure:
 
     def catch_up(self, free: FreeRoom) -> None:
         """Reckon again the rows whose free room has changed. The weights stay as they were."""
-        rows = np.logical_or.reduce([free[name] != seen for name, seen in self._seen.items()]).nonzero()[0]
-        if len(rows):
+        rows = reduce(ior, (free[name] != seen for name, seen in self._seen.items())).nonzero()[0]
+        latest, row = self._latest, int(rows[0]) if len(rows) == 1 else -1
+        if latest and (index := latest.index_of(row, free, self._resources)) is not None:
+            self._fitting[row], self._shares[row] = latest.fitting[index], latest.shares[index]
+            self._costs[row] = latest.costs[index]
+        elif len(rows):
             changed = free.on(rows)
             fitting = self._fitting[rows] = self._index.fitting(changed)
             shares = self._shares[rows] = self._weights.sums(fitting)
             self._costs[rows] = self._cost(changed, shares)
-            self._seen = {name: free[name] for name in self._resources}
-            self.node_changes += len(rows)
+        self._seen = {name: free[name] for name in self._resources}
+        self.node_changes += len(rows)
 
     def figures(self, free: FreeRoom, needs: Mapping[str, int], rows: Ints) -> Figures:
         left = free.on(rows).less(needs)
@@ -102,8 +125,10 @@ class _Measure:
         return Loss(growth, broken / self.offer.largest, self.known)
 
     def _growth(self, left: FreeRoom, rows: Ints) -> Floats:
-        growth = self._cost(left, self._shares_with(self._index.fitting(left), rows))
-        growth -= self._costs.take(rows)
+        fitting = self._index.fitting(left)
+        shares = self._shares_with(fitting, rows)
+        self._latest = _WithPod(rows, left, fitting, shares, self._cost(left, shares))
+        growth = self._latest.costs - self._costs.take(rows)
         growth /= self.offer.largest
         return growth
 
@@ -121,10 +146,11 @@ class _Measure:
         units = free[self._resource]
         if not self.known:
             return np.zeros(len(units))
-        fed = units
+        fed, scratch = units.copy(), np.empty_like(units)
         for name, units_fed in self._feeding.items():
-            fed = np.minimum(fed, free[name] * units_fed)
-        stranded: Floats = np.maximum(units - fed * shares, 0)
+            np.minimum(fed, np.multiply(free[name], units_fed, out=scratch), out=fed)
+        fed *= shares
+        stranded: Floats = np.maximum(np.subtract(units, fed, out=fed), 0, out=fed)
         return stranded
 
     def _learn(self, resources: list[str], totals: Floats) -> tuple[Floats, Floats]:

@@ -29,12 +29,15 @@ class Unseen:
 
     def unfed(self, units: Floats, free: Mapping[str, Floats]) -> Floats:
         """The cost of the free units whose modest needs their node cannot meet."""
-        fed = units
+        fed, cost = units.copy(), np.empty_like(units)
         for name, need in self._needs.items():
             if need:
-                fed = np.minimum(fed, free[name] / need)
-        short = units - fed
-        cost: Floats = (short + _STARVED * np.maximum(short - fed, 0)) * self._share
+                np.minimum(fed, np.divide(free[name], need, out=cost), out=fed)
+        np.subtract(units, fed, out=cost)
+        starved = cost > fed
+        if starved.any():
+            cost += _STARVED * (cost - fed) * starved
+        cost *= self._share
         return cost
 
     def broken(self, allocatable: Floats, requested: Floats) -> Floats:
