@@ -9,6 +9,8 @@ import click
 
 # Columns are too short for threads to pay, and idle ones spin. NumPy reads this as it is imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Pydantic would otherwise read the metadata of every installed package, in search of plugins.
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 COMMANDS = ("run", "explain", "simulate", "plan", "policy", "doctor")
 

@@ -83,7 +83,10 @@ class InterPodAffinity(Filter):
             yield Refusal(UNWELCOME, unwelcome)
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float | None:
-        if self._own_terms_only and not pod.rules.preferred_pods:
+        pods = self._cluster.pods
+        if not pod.rules.preferred_pods and (
+            self._own_terms_only or not (pods.preferring or pods.attracting)
+        ):
             return None
         pulls: dict[str, dict[int, list[Tally]]] = {}
         for term, tally, weight in self._pulls(pod):
@@ -136,6 +139,8 @@ class InterPodAffinity(Filter):
 
     def _unwelcome(self, pod: Pod, view: View) -> Mask | None:
         """A placed pod may carry thousands of terms, so the columns are worked on once a topology key."""
+        if not (self._cluster.pods.repelling or view.overlay):
+            return None
         carried: dict[str, list[Tally]] = {}
         for term, carriers in self._cluster.pods.repelling.selecting(pod.namespace, pod.labels):
             carried.setdefault(term.topology_key, []).append(carriers)

@@ -71,11 +71,15 @@ class Strategy:
         return np.floor(part, out=part)
 
     def _mean(self, pod: Pod, rows: Ints, *, of_free: bool) -> Floats:
-        total, wanted = np.zeros(len(self._nodes)), self._wanted(pod)
+        total, wanted = None, self._wanted(pod)
         weights = self._weighed(wanted)
         for resource, weight in weights:
             percentage = self._percentage(resource, wanted, of_free=of_free)
-            total += percentage if weight == 1 else weight * percentage
+            if weight != 1:
+                percentage *= weight
+            total = percentage if total is None else np.add(total, percentage, out=total)
+        if total is None:
+            return np.zeros(len(rows))
         total /= self._weight_offered(weights)
         return np.floor(total, out=total).take(rows)
 

@@ -62,6 +62,9 @@ class CarriedTerms:
         self._carriers: dict[PodTerm, _Carriers] = {}
         self._index: QueryIndex[PodTerm] = QueryIndex()
 
+    def __bool__(self) -> bool:
+        return bool(self._carriers or self._long_lists)
+
     def add(self, row: int, terms: tuple[PodTerm, ...], sign: int) -> None:
         if len(terms) > _MANY:
             self._long_lists.add(terms, row, sign)

@@ -1,5 +1,6 @@
 """Everything known about the cluster, in one place for the plugins to read."""
 
+import math
 from collections.abc import Callable
 
 from stowage.model.meta import Kind, Record
@@ -83,7 +84,7 @@ class Cluster:
     def update(self, change: Callable[[], object]) -> None:
         """Make a change that has several steps. If it fails, the state counts as damaged."""
         try:
-            self.work.unstopped(change)
+            self.work.within(math.inf, change)
         except Exception:
             self.damaged = True
             raise

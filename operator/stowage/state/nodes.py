@@ -70,9 +70,12 @@ class Resource:
         self.scored: Floats = np.array(scored, dtype=np.float64)
 
     def copy_row(self, row: int, slot: Slot) -> None:
+        self.allocatable[row] = slot.allocatable(self.name)
+        self.copy_use(row, slot)
+
+    def copy_use(self, row: int, slot: Slot) -> None:
         allocatable, requested = slot.allocatable(self.name), slot.requested.get(self.name, 0)
         self.free[row] = clamp(allocatable - requested if allocatable else slot.free(self.name))
-        self.allocatable[row] = allocatable
         self.requested[row] = requested
         self.scored[row] = slot.scored.get(self.name, requested)
 
@@ -202,7 +205,7 @@ class Nodes:
                     totals.pop(name, None)
         for name in demand.requests | demand.scored_placed:
             if columns := self._resources.get(name):
-                columns.copy_row(row, slot)
+                columns.copy_use(row, slot)
 
     def _replace(self, row: int, old: Node | None, new: Node | None) -> None:
         slot = self.slots[row]
