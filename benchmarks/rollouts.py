@@ -16,7 +16,7 @@ import msgspec
 
 from benchmarks import clusters, fleets, saving
 from benchmarks.packing import BASELINES, STRATEGIES, Run
-from benchmarks.report import table
+from benchmarks.report import note, table
 from benchmarks.scenarios import STEPS, Edit
 from stowage.model.pod import PODS, Pod
 from testbed.client import Object
@@ -26,6 +26,10 @@ _READY_AFTER, _STOP_AFTER = 0.5, 0.3
 _STUCK_AFTER = 1000
 """Ticks. A wave that has not ended by then has pods that fit nowhere."""
 _KINDS = ("Node", "Pod", "ReplicaSet", "PodDisruptionBudget")
+
+
+class Stuck(Exception):
+    """A wave has pods that fit nowhere. There is no autoscaler to add a node for them."""
 
 
 @dataclass
@@ -81,7 +85,7 @@ class Model:
                 self._reconcile(self._deployments[edit.deployment], edit.replicas)
             if not self._gone_at and all(self._is_done(edit) for edit in wave):
                 return
-        raise RuntimeError(f"these pods fit nowhere: {list(self._run.engine.pending)}")
+        raise Stuck(f"these pods fit nowhere: {list(self._run.engine.pending)}")
 
     def _start_revision(self, deployment: _Deployment) -> None:
         deployment.revision += 1
@@ -163,13 +167,25 @@ def main() -> None:
     for name in options.clusters or sets:
         for strategy in options.strategy or ["MostAllocated", "kube MostAllocated", "kube tuned"]:
             models = (Model(strategy, objects, options.first_seed) for objects in cluster_set(name, seeds))
-            shares = [[model.play(step) for step in options.steps] for model in models]
-            rows.append([name, strategy, *map(_summary, zip(*shares, strict=True))])
+            shares = [list(_shares(model, options.steps)) for model in models]
+            rows.append([name, strategy, *map(_summary, itertools.zip_longest(*shares))])
     table("Share of the possible saving after each step", ["Clusters", "Strategy", *options.steps], rows)
 
 
-def _summary(shares: tuple[float, ...]) -> str:
-    return f"{statistics.mean(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})"
+def _shares(model: Model, steps: Iterable[str]) -> Iterator[float]:
+    try:
+        yield from map(model.play, steps)
+    except Stuck as stuck:
+        note(str(stuck))
+
+
+def _summary(results: tuple[float | None, ...]) -> str:
+    """A cluster that got stuck in this step or an earlier one has no share."""
+    shares = [each for each in results if each is not None]
+    parts = [f"{statistics.mean(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})"] if shares else []
+    if stuck := len(results) - len(shares):
+        parts.append(f"{stuck} stuck")
+    return ", ".join(parts)
 
 
 if __name__ == "__main__":
