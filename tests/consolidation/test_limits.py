@@ -91,6 +91,17 @@ def test_a_moved_pod_stays_for_an_hour():
     assert stage.run(10).homes("web") != [home]
 
 
+def test_a_node_is_begun_again_at_once_after_consolidation_was_switched_off_for_a_moment():
+    stage = Stage()
+    stage.add("web", ["a"], minReadySeconds=10)
+    stage.run(5).configure(enabled=False)
+    while stage.held("emptying"):
+        stage.run(0.01)
+    assert stage.consolidation.drains_of("stowage")
+    stage.configure()
+    assert stage.run(20).held("emptied") == {"a"}
+
+
 def test_a_strategy_that_spreads_is_doubted():
     spec = policy(strategy="LeastAllocated", consolidation={"enabled": True})["spec"]
     assert "consolidation" in doubts(PolicySpec.model_validate(spec))[0]

@@ -45,6 +45,7 @@ class ActiveDrain:
         self.moved = 0
         self.is_emptied = False
         self.stopped: Stopped | None = None
+        self._needs_cooldown = False
         self._blocked_since: dict[ActiveMove, float] = {}
         for move in sorted(planned.moves if planned else (), key=_stage):
             self.add(ActiveMove(context.cluster, context.tasks, move))
@@ -60,6 +61,9 @@ class ActiveDrain:
         if self.stopped or self.is_emptied:
             return
         self.stopped = Stopped(cause, message)
+        # A node is not to blame if consolidation is switched off, even if it is soon switched on again.
+        is_enabled = self._context.settings(self.policy).moves_pods
+        self._needs_cooldown = is_enabled and not self.is_taken_over and cause is not Cause.NO_RIGHT
         self._context.holds.release(self.node, _HOLD_OWNER)
         for move in self.moves.copy():
             if move in self._context.under_way.running:
@@ -184,8 +188,7 @@ class ActiveDrain:
         context = self._context
         self._review()
         if self.stopped:
-            is_still_wanted = context.settings(self.policy).moves_pods and not self.is_taken_over
-            if is_still_wanted and self.stopped.cause is not Cause.NO_RIGHT:
+            if self._needs_cooldown:
                 context.cooldowns.node_given_up(self.node, self.stopped)
             yield from self._note("EmptyingStopped", f"The node stays in use, because {self.stopped}")
         elif any(self._unplanned_pods()):
