@@ -51,6 +51,7 @@ _OTHERS = {
     "consolidation": lambda folder, repeats: consolidation.measure(),
     "planning-delay": lambda folder, repeats: planning_delay.measure(),
     "commands": commands.commands,
+    "commands-scale": commands.at_ten_times_the_size,
     "churn": lambda folder, repeats: in_process.churn(),
 }
 _NAMES = [*WORKLOADS, *_OTHERS]

@@ -4,17 +4,18 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median
 
 import ryaml
 
-from benchmarks import trace
+from benchmarks import large_fleet, trace
 from benchmarks.report import table
 from benchmarks.workloads import NODES, mixed_nodes, mixed_owner, mixed_pod
-from testbed import policy
+from testbed import pod, policy
 from testbed.client import Object
+from testbed.gangs import gang
 from testbed.operator import STOWAGE
 
 _PEAK = (
@@ -75,3 +76,35 @@ def commands(folder: Path, repeats: int) -> None:
             runs[title] = ["simulate", "-f", gpus, "--policy", chosen]
     rows = [[title, *_measure(each, repeats)] for title, each in runs.items()]
     table(f"Commands (median of {repeats})", ["", "Seconds", "Peak MiB"], rows)
+
+
+def _busy_fleet(nodes: int) -> Iterator[Object]:
+    """A mixed cluster where, for every ten nodes, a pod of each kind of trouble waits. So do some gangs."""
+    yield from large_fleet.generate(nodes, 20 * nodes, seed=7)
+    gpu_pool = {"tolerations": [{"key": "gpu", "operator": "Exists"}]}
+    for index in range(nodes // 10):
+        apart = {"topologyKey": large_fleet.ZONE, "labelSelector": {}}
+        repelled = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+        yield pod(f"fits{index}", f"{100 + index}m")
+        yield pod(f"too-large{index}", 100 + index)
+        yield pod(f"preemptor{index}", f"{44_000 + index}m", priority=100)
+        yield pod(f"repelled{index}", f"{100 + index}m", affinity=repelled)
+    for index in range(nodes // 100):
+        yield from gang(f"gang{index}", 8, gpus=2, **gpu_pool)
+
+
+def at_ten_times_the_size(folder: Path, repeats: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    dumps = [_write(folder / f"{nodes}.json", _busy_fleet(nodes)) for nodes in (300, 3000)]
+    runs: dict[str, list[str | Path]] = {
+        "explain": ["explain"],
+        "simulate": ["simulate"],
+        "simulate --repack": ["simulate", "--repack"],
+        "plan --html": ["plan", "--html", folder / "plan.html"],
+    }
+    rows = [
+        [f"`{title}`", *(figure for dump in dumps for figure in _measure([*each, "-f", dump], repeats))]
+        for title, each in runs.items()
+    ]
+    header = ["", "300 nodes, s", "Peak MiB", "3,000 nodes, s", "Peak MiB"]
+    table(f"Commands on a busy, mixed cluster (median of {repeats})", header, rows)
