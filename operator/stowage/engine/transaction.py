@@ -29,7 +29,6 @@ from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Pause, Step
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
-from stowage.state.promised_room import PromisedRoom
 from stowage.state.undo_log import UndoLog
 
 
@@ -121,7 +120,7 @@ class Transaction:
 
     def withdraw(self, pod: Pod) -> None:
         """Free the room that is promised to a pending pod, if any, without placing the pod."""
-        if any(pod.key in room.by_pod for room in self._promised_rooms()):
+        if any(pod.key in room.by_pod for room in self._cluster.promised_rooms):
             self._steps.append(_Step(pod, None, True, len(self._log), is_withdrawal=True))
             self._withdraw_promise(pod.key)
 
@@ -176,12 +175,9 @@ class Transaction:
             self._log.do(partial(earmarks.stale.pop, key), partial(earmarks.stale.update, {key: priority}))
         if chosen := earmarks.by_pod.get(key):
             self._log.do(partial(earmarks.drop, key), partial(earmarks.restore, key, chosen))
-        for room in self._promised_rooms():
+        for room in self._cluster.promised_rooms:
             if promise := room.by_pod.get(key):
                 self._log.do(partial(room.clear, key), partial(room.restore, promise))
-
-    def _promised_rooms(self) -> tuple[PromisedRoom, ...]:
-        return self._cluster.nominations, self._cluster.daemon_room, self._cluster.gang_room
 
     def _nodes(self, among: Mask | None) -> Mask | None:
         if among is None or self._among is None:

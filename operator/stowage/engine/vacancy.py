@@ -20,7 +20,7 @@ from stowage.state.arrays import LIMIT, Ints, Mask
 from stowage.state.changes import Change, Changes
 from stowage.state.cluster import Cluster
 from stowage.state.devices.tracker import FREED
-from stowage.state.promised_room import Promise, PromisedRoom
+from stowage.state.promised_room import Promise
 
 _MAX_REQUESTS = 8
 """Any further resources of a pod are left to its next attempt."""
@@ -32,11 +32,7 @@ def frees_devices(changes: Changes) -> bool:
 
 
 def own_promise(cluster: Cluster, key: str) -> Promise | None:
-    return next((each.by_pod[key] for each in _promised_rooms(cluster) if key in each.by_pod), None)
-
-
-def _promised_rooms(cluster: Cluster) -> tuple[PromisedRoom, ...]:
-    return cluster.nominations, cluster.daemon_room, cluster.gang_room
+    return next((each.by_pod[key] for each in cluster.promised_rooms if key in each.by_pod), None)
 
 
 def _unallocated_claims(cluster: Cluster, pod: Pod) -> tuple[ClaimSpec, ...]:
@@ -121,7 +117,7 @@ class Vacancy:
     def room(self, rows: Ints) -> list[Ints]:
         """For each request, the most that the rows can give to a pod of this priority or a lower one."""
         cluster, priority = self.cluster, self.priority
-        promises = [each.ahead_of(self.pod, priority) for each in _promised_rooms(cluster)]
+        promises = [each.ahead_of(self.pod, priority) for each in cluster.promised_rooms]
         evicts = self.evicts and cluster.pods.outranks_any(self.pod)
         found = []
         for resource, _ in self.requests:

@@ -81,6 +81,11 @@ class Cluster:
         }
         """For every kind but pods and policies, which pass through the engine."""
 
+    @property
+    def promised_rooms(self) -> tuple[PromisedRoom, ...]:
+        """Every store of room that is promised to pending pods."""
+        return self.nominations, self.daemon_room, self.gang_room
+
     def update(self, change: Callable[[], object]) -> None:
         """Make a change that has several steps. If it fails, the state counts as damaged."""
         try:
