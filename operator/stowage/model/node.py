@@ -106,18 +106,33 @@ def _avoided(annotation: str) -> frozenset[tuple[str, str]]:
     return frozenset((owner.kind, owner.uid) for owner in owners if owner)
 
 
+@lru_cache(256)
+def _amounts(quantities: tuple[tuple[str, Quantity], ...]) -> Amounts:
+    """The nodes of one type share the result, so it must not be written to."""
+    return amounts(dict(quantities))
+
+
+@lru_cache(256)
+def _taints_in_effect(stated: tuple[NodeTaint, ...]) -> tuple[Taint, ...]:
+    return share(
+        tuple(Taint(each.key, each.effect, each.value) for each in filter(applies_to_our_pods, stated))
+    )
+
+
 def _read(wire: NodeObject) -> Node:
     meta, status = wire.metadata, wire.status
-    capacity = amounts({name: status.capacity.get(name, 0) for name in ("cpu", "memory")})
-    in_effect = filter(applies_to_our_pods, wire.spec.taints)
+    capacity = _amounts(
+        (("cpu", status.capacity.get("cpu", 0)), ("memory", status.capacity.get("memory", 0)))
+    )
+    allocatable = status.capacity if status.allocatable is None else status.allocatable
     return Node(
         key=share(meta.name),
         uid=meta.uid,
         labels={key: share(value) for key, value in meta.labels.items()},
-        taints=share(tuple(Taint(each.key, each.effect, each.value) for each in in_effect)),
+        taints=_taints_in_effect(wire.spec.taints),
         unschedulable=wire.spec.unschedulable,
         avoided=_avoided(meta.annotations.avoid),
-        allocatable=amounts(status.capacity if status.allocatable is None else status.allocatable),
+        allocatable=_amounts(tuple(allocatable.items())),
         cpu_capacity=capacity["cpu"],
         memory_capacity=capacity["memory"],
         images=tuple(map(share, status.images)),

@@ -41,7 +41,7 @@ class HeldNodes:
         """The nodes that a hold or our taint says are being emptied. `explain` knows only of the taint."""
         self.reserved: dict[Admits, set[str]] = {}
         """The nodes that admit only some of our pods, by the test that they must pass."""
-        feed.node_changed.follow(self._note_emptying)
+        feed.node_changed.follow(self._node_changed)
 
     def get(self, node: str, owner: str) -> Hold | None:
         holds = self.by_node.get(node)
@@ -69,6 +69,11 @@ class HeldNodes:
             if not self.reserved[hold.admits]:
                 del self.reserved[hold.admits]
             self._feed.note(Change.NODE)
+
+    def _node_changed(self, name: str) -> None:
+        node = self._nodes.get(name)
+        if name in self.emptying or (node and node.stated_taints):
+            self._note_emptying(name)
 
     def _note_emptying(self, name: str) -> None:
         node = self._nodes.get(name)

@@ -5,7 +5,6 @@ before its node or outlive it. The rows' Python integers are the truth. A column
 plugin first asks for it, kept in step from then on, and dropped when too many others have been made since.
 """
 
-from collections import Counter
 from collections.abc import Callable, Collection, Container, Hashable, Mapping
 from functools import lru_cache
 from operator import attrgetter
@@ -91,8 +90,8 @@ class Nodes:
         self.images = Images()
         self._feed = feed
         self._spare: list[int] = []
-        self._label_keys: Counter[str] = Counter()
-        self._resource_names: Counter[str] = Counter()
+        self._label_keys: dict[str, int] = {}
+        self._resource_names: dict[str, int] = {}
         self._delegated: set[str] = set()
         self._resources: dict[str, Resource] = {}
         self._columns: dict[Hashable, tuple[Interned[Any], Callable[[Node], Any]]] = {}
@@ -215,16 +214,17 @@ class Nodes:
         self.images.replace(row, old.images if old else (), new.images if new else ())
         retagged = not old or not new or _traits(old) != _traits(new)
         resized = not old or not new or old.allocatable != new.allocatable
+        kinds = 0 if old else Change.NODE_ADDED
         if retagged:
             _recount(self._label_keys, old.labels if old else {}, new.labels if new else {})
-            kinds = Change.NODE if old else Change.NODE | Change.NODE_ADDED
-            self._feed.changed.publish(Changed(kinds, roomier=row))
+            kinds |= Change.NODE
         if resized:
             _recount(self._resource_names, old.allocatable if old else {}, new.allocatable if new else {})
             for columns in self._resources.values():
                 columns.copy_row(row, slot)
-            self._feed.changed.publish(Changed(Change.ROOM, roomier=row))
-        if retagged or resized:
+            kinds |= Change.ROOM
+        if kinds:
+            self._feed.changed.publish(Changed(kinds, roomier=row))
             for column, read in self._columns.values():
                 column.set(row, read(new) if new else None)
             self.forget_memos()
@@ -234,7 +234,7 @@ class Nodes:
         size, extra = len(self.slots), len(self.slots) // 16 + 8
         self.slots.extend(Slot(self._delegated) for _ in range(extra))
         self._spare.extend(reversed(range(size, size + extra)))
-        self.present = np.pad(self.present, (0, extra))
+        self.present = np.append(self.present, np.zeros(extra, dtype=np.bool_))
         self._resources.clear()
         self._columns.clear()
         self.forget_memos()
@@ -246,8 +246,9 @@ class Nodes:
                 memo.cache_clear()
 
 
-def _recount(names: Counter[str], old: Mapping[str, object], new: Mapping[str, object]) -> None:
-    names.update(new.keys())
+def _recount(names: dict[str, int], old: Mapping[str, object], new: Mapping[str, object]) -> None:
+    for name in new:
+        names[name] = names.get(name, 0) + 1
     for name in old:
         names[name] -= 1
         if not names[name]:

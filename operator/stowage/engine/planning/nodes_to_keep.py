@@ -39,7 +39,7 @@ def guesses() -> Iterator[Guess]:
         yield Guess(next(fills), next(bonuses), next(tolerances), 0.05, use_empty_nodes)
 
 
-def nodes_to_keep(survey: Survey, guess: Guess, lots: np.random.Generator) -> Generator[None, None, Mask]:
+def nodes_to_keep(survey: Survey, guess: Guess, lots: "np.random.Generator") -> Generator[None, None, Mask]:
     pods, hourly = survey.workload.on_rows("pods"), survey.hourly
     in_use, candidates = survey.cluster.replicas.in_use(), pods > 0
     choices = candidates
