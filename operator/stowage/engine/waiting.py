@@ -18,10 +18,10 @@ from stowage.engine.waiting_for_room import WaitingForRoom
 from stowage.model.pod import Pod
 from stowage.plugins.base import Trigger
 from stowage.state.changes import Changes, Interest, Subject, on_row
+from stowage.state.grouping import ungroup
 from stowage.state.work import TurnOver, Work
 
 Item = TypeVar("Item")
-Key = TypeVar("Key")
 _Triggers = tuple[Trigger, ...]
 _HINT_COST = 3
 """Microseconds, for a hint that counts no work of its own."""
@@ -149,9 +149,9 @@ class Waiting(Generic[Item]):
     def _remove_group(self, group: _Group[Item]) -> None:
         del self._groups[group.triggers]
         self._kinds -= Counter([group.kinds])
-        _unlist(self._by_kinds, group.any_of, group)
+        ungroup(self._by_kinds, group.any_of, group)
         for subject in group.subjects:
-            _unlist(self._by_subject, subject, group)
+            ungroup(self._by_subject, subject, group)
 
     def _surely(self, pod: Pod, test: Callable[[], bool]) -> bool:
         """A hint that fails, or takes too long, wakes its pod."""
@@ -159,12 +159,6 @@ class Waiting(Generic[Item]):
             return self._faults.confine(pod, self._work.within, SHORT_TURN, test) is True
         except TurnOver:
             return False
-
-
-def _unlist(index: dict[Key, set[_Group[Item]]], key: Key, group: _Group[Item]) -> None:
-    index[key].remove(group)
-    if not index[key]:
-        del index[key]
 
 
 def _cannot_help(changes: Changes, triggers: _Triggers) -> bool:

@@ -13,6 +13,7 @@ from functools import lru_cache
 from stowage.model.selectors import Labels, Trait, traits_of
 from stowage.model.topology import PodTerm, without_exclusions
 from stowage.state.feed import Feed
+from stowage.state.grouping import ungroup
 from stowage.state.namespaces import Namespaces
 from stowage.state.query_index import QueryIndex
 from stowage.state.tally import Tallies, Tally
@@ -44,9 +45,7 @@ class _Carriers:
         self.narrower.add(term, row, sign)
         if term not in self.narrower:
             for trait in excluded:
-                self.excluding[trait].remove(term)
-                if not self.excluding[trait]:
-                    del self.excluding[trait]
+                ungroup(self.excluding, trait, term)
 
     def sparing(self, labels: Labels) -> set[PodTerm]:
         """The terms that exclude a pod with these labels."""

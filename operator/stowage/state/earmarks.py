@@ -9,14 +9,13 @@ its own earmarks and those of the pods that it outranks. An earmark is never wri
 chosen again whenever something that it rests on changes.
 """
 
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
 
 from stowage.model.pod import Pod
 from stowage.state.changes import Changed, Subject
 from stowage.state.feed import Feed
-
-_K = TypeVar("_K", bound=Hashable)
+from stowage.state.grouping import ungroup
 
 
 class Earmark(Protocol):
@@ -90,9 +89,9 @@ class Earmarks:
         self.stale.pop(key, None)
         if old := self.by_pod.pop(key, None):
             _count(old, -1)
-            _unlist(self._by_priority, old.priority, key)
+            ungroup(self._by_priority, old.priority, key)
             for subject in old.subjects:
-                _unlist(self._by_subject, subject, key)
+                ungroup(self._by_subject, subject, key)
             for earmark in old.earmarks:
                 earmark.announce()
 
@@ -126,9 +125,3 @@ class Earmarks:
 def _count(chosen: PodEarmarks, sign: int) -> None:
     for earmark in chosen.earmarks:
         earmark.count(sign)
-
-
-def _unlist(index: dict[_K, dict[str, None]], under: _K, key: str) -> None:
-    del index[under][key]
-    if not index[under]:
-        del index[under]

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from stowage.model.selectors import Labels, Trait, traits_of
 from stowage.model.topology import PodQuery
+from stowage.state.grouping import ungroup
 
 T = TypeVar("T", bound=Hashable)
 _Shelf = tuple[str | None, Trait | None]
@@ -41,9 +42,7 @@ class QueryIndex(Generic[T]):
 
     def discard(self, item: T) -> None:
         for shelf in self._shelved.pop(item, ()):
-            del self._shelves[shelf][item]
-            if not self._shelves[shelf]:
-                del self._shelves[shelf]
+            ungroup(self._shelves, shelf, item)
 
     def candidates(self, namespace: str, labels: Labels) -> Iterable[T]:
         """Each item whose query matches, once, among some whose query does not."""

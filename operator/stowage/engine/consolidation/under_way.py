@@ -10,6 +10,7 @@ from stowage.engine.consolidation.active_move import ActiveMove, workload_uid
 from stowage.engine.planning.plan import Method
 from stowage.model.pod import Pod
 from stowage.state.cluster import Cluster
+from stowage.state.grouping import ungroup
 
 MOST_RUNNING = 100
 """Moves at once in the whole cluster. It bounds the extra pods, and the time that we spend polling."""
@@ -39,9 +40,7 @@ class UnderWay:
         self.release_room(move)
         self.running.pop(move, None)
         del self.by_pod[move.pod.uid]
-        self.of_workload(move.pod).remove(move)
-        if not self.of_workload(move.pod):
-            del self._by_workload[workload_uid(move.pod)]
+        ungroup(self._by_workload, workload_uid(move.pod), move)
 
     def release_room(self, move: ActiveMove) -> None:
         if requests := self._kept_for.pop(move, None):

@@ -11,6 +11,7 @@ from stowage.model.pod import Pod
 from stowage.state.changes import Change, Subject
 from stowage.state.earmarks import Holders
 from stowage.state.feed import Feed
+from stowage.state.grouping import ungroup
 from stowage.state.table import Table
 
 FREED: Subject = ("freed devices", None)
@@ -116,9 +117,7 @@ class ClaimTracker:
         self._joining.setdefault(key, set()).add(pod_uid)
 
     def leave(self, key: str, pod_uid: str) -> None:
-        self._joining[key].remove(pod_uid)
-        if not self._joining[key]:
-            del self._joining[key]
+        ungroup(self._joining, key, pod_uid)
 
     def other_consumers(self, claim: ResourceClaim, pod_uid: str) -> int:
         listed = {consumer.uid for consumer in claim.consumers}

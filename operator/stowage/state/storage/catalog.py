@@ -17,11 +17,11 @@ from stowage.model.storage.volumes import PersistentVolume
 from stowage.state.changes import Change
 from stowage.state.earmarks import Holders
 from stowage.state.feed import Feed
+from stowage.state.grouping import ungroup
 from stowage.state.storage.free_volumes import FreeVolumes
 from stowage.state.storage.indexes import Referrers
 from stowage.state.table import Table
 
-_T = TypeVar("_T")
 _Versioned = TypeVar("_Versioned", PersistentVolumeClaim, PersistentVolume)
 
 
@@ -90,7 +90,7 @@ class Catalog:
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def forget_volume(self, name: str, claim_key: str) -> None:
-        _remove(self._assumed_claims_of_volume, name, claim_key)
+        ungroup(self._assumed_claims_of_volume, name, claim_key)
         if claim_key not in self._assumed_claims_of_volume.get(name, ()):
             self._assumed_volumes_of_claim.move(name, claim_key, "")
             self._feed.note(Change.STORAGE, ("claim", claim_key))
@@ -102,7 +102,7 @@ class Catalog:
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def forget_node(self, claim_key: str, node: str) -> None:
-        _remove(self._assumed_nodes_of_claim, claim_key, node)
+        ungroup(self._assumed_nodes_of_claim, claim_key, node)
         self._feed.note(Change.STORAGE, ("claim", claim_key))
 
     def earmark(self, claims: Iterable[str], volumes: Iterable[str], sign: int) -> None:
@@ -124,7 +124,7 @@ class Catalog:
         self._watchers.setdefault(claim_key, []).append(watcher)
 
     def unwatch(self, claim_key: str, watcher: Callable[[], None]) -> None:
-        _remove(self._watchers, claim_key, watcher)
+        ungroup(self._watchers, claim_key, watcher)
 
     def _offer(self, volume: PersistentVolume | None) -> bool:
         if volume and volume.available and volume.key not in self._assumed_claims_of_volume:
@@ -175,9 +175,3 @@ class Catalog:
         for key in claim_keys:
             for watcher in self._watchers.get(key, ()):
                 watcher()
-
-
-def _remove(lists: dict[str, list[_T]], key: str, value: _T) -> None:
-    lists[key].remove(value)
-    if not lists[key]:
-        del lists[key]

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import TypeVar
 
+from stowage.state.grouping import ungroup
+
 K = TypeVar("K", bound=Hashable)
 
 
@@ -29,8 +31,6 @@ class Referrers(dict[str, set[str]]):
     def move(self, referrer: str, old: str, new: str) -> None:
         """An empty key stands for no reference."""
         if old:
-            self[old].remove(referrer)
-            if not self[old]:
-                del self[old]
+            ungroup(self, old, referrer)
         if new:
             self.setdefault(new, set()).add(referrer)

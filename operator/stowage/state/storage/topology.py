@@ -15,6 +15,7 @@ from stowage.model.storage.areas import Area
 from stowage.state.arrays import Ints, Mask
 from stowage.state.change_log import ChangeLog
 from stowage.state.feed import Feed
+from stowage.state.grouping import ungroup
 from stowage.state.node_matching import NodeMatching
 from stowage.state.nodes import Nodes
 
@@ -78,9 +79,7 @@ class Topology:
             return
         for key, index in self._rows_by_label.items():
             if old and key in old:
-                index[old[key]].remove(row)
-                if not index[old[key]]:
-                    del index[old[key]]
+                ungroup(index, old[key], row)
             if new and key in new:
                 index.setdefault(new[key], set()).add(row)
         self.relabelled.add(row)
