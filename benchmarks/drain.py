@@ -10,11 +10,14 @@ from benchmarks.contenders import CEILING, CONTENDERS, PEER, STOWAGE, cpu_second
 from benchmarks.report import note, table
 from benchmarks.stage import Sightings, is_bound, restored, seed
 from benchmarks.workloads import Workload
+from testbed.client import Object
 
 
 class Run(NamedTuple):
     done: int
     rate: float
+    rate_with_evictions: float
+    """Of preemptors: until the last victim is deleted. Their `rate` is that of their nominations."""
     cpu_ms: float
     """A pod, from the first binding to the last Event."""
     peak_mib: float
@@ -29,13 +32,21 @@ def run(snapshot: Path, workload: Workload, contender: str) -> Run:
     with restored(snapshot) as cluster:
         api, preempting = cluster.api, workload.calls == "preempt"
         backlog = len(api.list("Pod", fieldSelector="spec.nodeName="))
-        done = (lambda pod: "nominatedNodeName" in pod["status"]) if preempting else is_bound
-        pods = Sightings(api, "Pod", done, lambda: cpu_seconds(process))
+        deletions: dict[str, float] = {}
+
+        def is_nominated(pod: Object) -> bool:
+            if "deletionTimestamp" in pod["metadata"]:
+                deletions.setdefault(pod["metadata"]["name"], time.monotonic())
+            return "nominatedNodeName" in pod["status"]
+
+        pods = Sightings(api, "Pod", is_nominated if preempting else is_bound, lambda: cpu_seconds(process))
         events = Sightings(api, "Event", lambda event: preempting or event["reason"] == "Scheduled")
         began = time.monotonic()
         with CONTENDERS[contender](cluster, workload) as process:
             pods.wait(1, patience=120)
             pods.wait(backlog, patience=5)
+            while preempting and time.monotonic() < max([pods.latest, *deletions.copy().values()]) + 1:
+                time.sleep(0.1)
             # How many Events a preemption gives is the contender's own affair, so wait for them to cease.
             events.wait(10 * backlog if preempting else len(pods.times), patience=2)
             assert pods.times, f"{contender} placed nothing:\n{process.log()[-2000:]}"
@@ -44,7 +55,9 @@ def run(snapshot: Path, workload: Workload, contender: str) -> Run:
             raise SystemExit(f"{contender} broke a rule on {workload.title!r}: {'; '.join(faults[:5])}")
         count, first = len(pods.times), min(pods.times.values()) - began
         times = first, events.latest - began, pods.first_reading
-        return Run(count, pods.rate(), 1000 * cpu / count, peak, *times, len(events.times))
+        last_write = max([pods.latest, *deletions.values()]) - began
+        rates = pods.rate(), (count - 1) / (last_write - first)
+        return Run(count, *rates, 1000 * cpu / count, peak, *times, len(events.times))
 
 
 def compare(workload: Workload, folder: Path, repeats: int, contenders: list[str]) -> None:
@@ -59,6 +72,7 @@ def compare(workload: Workload, folder: Path, repeats: int, contenders: list[str
         "",
         "Pods",
         "Pods/s",
+        "With evictions",
         "CPU ms a pod",
         "Peak MiB",
         "First, s",
@@ -74,4 +88,6 @@ def compare(workload: Workload, folder: Path, repeats: int, contenders: list[str
                 for ours, theirs in zip(medians[STOWAGE][1:-1], medians[other][1:-1], strict=True)
             )
             rows.append([f"Over {PEER if other == PEER else 'the ceiling'}", "", *ratios, ""])
+    if workload.calls != "preempt":
+        header, *rows = ([*row[:3], *row[4:]] for row in (header, *rows))
     table(f"{workload.title} (median of {repeats})", header, rows)

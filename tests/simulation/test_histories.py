@@ -7,7 +7,7 @@ import pytest
 
 from stowage.engine import placements, requests
 from stowage.engine.placements import Placements
-from stowage.engine.preemption import eviction
+from stowage.engine.preemption import eviction, slots
 from stowage.engine.preemption.eviction import Eviction
 from stowage.engine.preemption.lineup import Lineup
 from stowage.engine.preemption.search import Search
@@ -31,6 +31,11 @@ def test_no_history_breaks_a_promise():
     faults = "gaps", "leader changes", "lost replies", "refusals", "restores", "strays", "victims"
     writes = "DELETE Pod", "PATCH PersistentVolume", "PATCH PersistentVolumeClaim", "PATCH ResourceClaim"
     assert min(seen[each] for each in ("bindings", *faults, *writes)) >= 10, seen
+
+
+def test_no_history_breaks_a_promise_when_preemptors_wait_for_one_slot(monkeypatch):
+    monkeypatch.setattr(slots, "MAX_EVICTING", 1)
+    assert sum(History(seed).run()["victims"] for seed in range(100, 140)) >= 10
 
 
 def always(value):
@@ -81,7 +86,7 @@ PLANTED = {
     "every outranked pod is evicted": ("not needed", Search, {"_fits": nothing_fits}),
     "a pod evicts its equals": ("does not rank below", Lineup, {"prepare": outranks_equals}),
     "a victim is taken to be leaving for ever": ("none is leaving", Victims, {"follow_watch": always(None)}),
-    "a lost deletion is not sent again": ("none is leaving", eviction, {"_WATCH_PATIENCE": 1e9}),
+    "a lost deletion is not sent again": ("none is leaving", eviction, {"WATCH_TIMEOUT": 1e9}),
     "nominations are never cleared": (f"differ from a rebuild|{STUCK}", Nominations, {"clear": always(None)}),
 }
 

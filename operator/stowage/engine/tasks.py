@@ -3,13 +3,14 @@
 import heapq
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 from stowage.engine.effects import Effect
 from stowage.engine.faults import FaultBoundary, internal_error
 from stowage.model.meta import Record
 from stowage.model.writes import Reply, Write
-from stowage.plugins.steps import Failed, Pause, Sleep, Task, Until
+from stowage.plugins.steps import Failed, Pause, Sleep, Task, Until, UntilCalled
 
 _LONGEST_PAUSE = 0.1
 """Seconds for which a stream of ready pods may keep all paused tasks from a turn."""
@@ -123,6 +124,9 @@ class Tasks:
                     return
                 if isinstance(step, Sleep):
                     self._wake(job, step.seconds)
+                    return
+                if isinstance(step, UntilCalled):
+                    step.enlist(partial(self._wake, job, 0))
                     return
                 if not isinstance(step, Until):
                     self._outbox.append(step)

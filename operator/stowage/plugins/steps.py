@@ -30,6 +30,12 @@ class Until(NamedTuple):
     timeout: float
 
 
+class UntilCalled(NamedTuple):
+    """Wait for another task. `enlist` is given the function that ends the wait, to be called once."""
+
+    enlist: Callable[[Callable[[], None]], None]
+
+
 class Note(NamedTuple):
     """An Event to record about a pod or a node."""
 
@@ -50,7 +56,7 @@ class Observation(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-Step = Write | Sleep | Pause | Until | Note | Observation
+Step = Write | Sleep | Pause | Until | UntilCalled | Note | Observation
 _Result = TypeVar("_Result")
 Steps = Generator[Step, Any, _Result]
 """A part of a task that returns a result, for `yield from`."""

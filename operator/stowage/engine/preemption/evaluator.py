@@ -87,7 +87,7 @@ class Evaluator:
         def search(among: Mask) -> Search:
             return Search(cluster, verdict.profile, pod, self.lineup(spares), among)
 
-        last = None if preemptor.awaits_hold else preemptor.round
+        last = None if preemptor.is_unconfirmed else preemptor.round
         refilled = last is not None and last.foreign and self.refilled(pod, last)
         # A pod that is nominated already waits for that node, as in upstream's `PodEligibleToPreemptOthers`.
         if nomination := cluster.nominations.by_pod.get(pod.key):

@@ -9,11 +9,10 @@ from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.victims import Victims, identity
 from stowage.model.pod import Pod
 from stowage.model.writes import Reply, Write
-from stowage.plugins.steps import Note, Step, Task, Until, send
+from stowage.plugins.steps import WATCH_TIMEOUT, Note, Step, Task, Until, send
 from stowage.state.cluster import Cluster
 
 _BINDING_PATIENCE = 30.0
-_WATCH_PATIENCE = 30.0
 _UNMARK_ATTEMPTS = 20
 
 
@@ -57,7 +56,7 @@ class Eviction:
         tell which. Deleting again cures the second case and does nothing in the first.
         """
         try:
-            while not (yield Until(lambda: not any(map(self.stays, deleted)), _WATCH_PATIENCE)):
+            while not (yield Until(lambda: not any(map(self.stays, deleted)), WATCH_TIMEOUT)):
                 for victim in filter(self.stays, deleted):
                     if not self._wanted():
                         return False

@@ -14,6 +14,7 @@ from stowage.engine.preemption.holding import Holding
 from stowage.engine.preemption.preemptor import Preemptor, Round
 from stowage.engine.preemption.recovery import Recovery, failure
 from stowage.engine.preemption.search import EvictionPlan
+from stowage.engine.preemption.slots import EvictionSlots
 from stowage.engine.preemption.victims import Fate, identity
 from stowage.engine.queue import MAX_WAIT, Queue
 from stowage.engine.recheck import is_beyond_cure
@@ -22,7 +23,7 @@ from stowage.engine.tasks import Tasks
 from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
 from stowage.plugins.base import Hint, PostFilterResult
 from stowage.plugins.profile import Profile
-from stowage.plugins.steps import Observation, Permit, Task, Until
+from stowage.plugins.steps import Observation, Task, Until
 from stowage.state.changes import Change, Changes, on_row
 from stowage.state.cluster import Cluster
 from stowage.state.promised_room import Promise
@@ -55,6 +56,7 @@ class Preemption:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
         self._holds, self._outbox, self._profiles = holds, outbox, policies.profiles
         self._holding = Holding(cluster, placements, holds, tasks)
+        self._slots = EvictionSlots()
         self.evaluator = Evaluator(cluster, policies)
         self._victims = self.evaluator.victims
         self._preemptors: dict[str, Preemptor] = {}
@@ -92,7 +94,7 @@ class Preemption:
                 if (
                     last
                     and last.foreign
-                    and not preemptor.awaits_hold
+                    and not preemptor.is_unconfirmed
                     and self.evaluator.refilled(member, last)
                 ):
                     preemptor.spares_foreign = True
@@ -122,7 +124,7 @@ class Preemption:
             self._begin_round(first, plan)
             for member, node in others:
                 self._begin_round(member, EvictionPlan(node, (), tuple(going.get(node, ())), 0))
-                self._preemptor(member).awaits_hold = False
+                self._preemptor(member).is_unconfirmed = False
             for member, node in places:
                 nominations.set(member, node)
             other_nodes = {node for _, node in others}
@@ -202,7 +204,7 @@ class Preemption:
         frees_room = bool(plan.victims or plan.leaving)
         preemptor.round = Round(plan.node, now, residents, foreign, frees_room, evicts=bool(plan.victims))
         preemptor.refusal = ""
-        preemptor.awaits_hold = True
+        preemptor.is_unconfirmed = True
         self._holding.begin(pod, preemptor.round)
         for victim in plan.victims:
             self._victims.choose(victim, now)
@@ -212,20 +214,28 @@ class Preemption:
             self._holding.end(key)
             preemptor.round = None
 
-    def _await_hold(self, pod: Pod, this_round: Round, wanted: Callable[[], bool]) -> Permit:
-        """Returns whether the round's plan still stands. If we may not taint, it goes ahead with no hold."""
-        node, nodes = this_round.node, self._cluster.nodes
-        is_safe = yield from self._holds.wait(node, MAX_WAIT, wanted)
-        if not wanted():
+    def _confirm(self, pod: Pod) -> bool:
+        """Whether the pod's round still stands after its waits. If we may not taint, it needs no hold."""
+        this_round = self._preemptor(pod).round
+        if this_round is None:
             return False
-        residents = set(map(identity, nodes.slots[nodes.rows[node]].pods.values()))
-        is_stale = residents != this_round.residents or self._has_ceased_to_suit(pod, this_round)
-        if is_stale or not (is_safe or self._holds.is_refused(node)):
+        node = this_round.node
+        is_stale = self._has_other_residents(pod, this_round) or self._has_ceased_to_suit(pod, this_round)
+        if is_stale or not (self._holds.is_safe(node) or self._holds.is_refused(node)):
             self._withdraw(pod.key)
             return False
         self._holding.begin(pod, this_round)  # The victims get the whole of the time that a hold may last.
-        self._preemptor(pod).awaits_hold = False
+        self._preemptor(pod).is_unconfirmed = False
         return True
+
+    def _has_other_residents(self, pod: Pod, this_round: Round) -> bool:
+        """A pod has left, so fewer victims may do, or one has come that took no heed of the nomination."""
+        nodes = self._cluster.nodes
+        residents = {identity(each): each for each in nodes.slots[nodes.rows[this_round.node]].pods.values()}
+        arrivals = (residents[each] for each in residents.keys() - this_round.residents)
+        return not this_round.residents <= residents.keys() or any(
+            each.priority > pod.priority or self.evaluator.is_foreign(each) for each in arrivals
+        )
 
     def _has_ceased_to_suit(self, pod: Pod, this_round: Round) -> bool:
         """Such a change wakes the pod too, but in a long queue its next attempt may come too late.
@@ -283,17 +293,14 @@ class Preemption:
         def wanted() -> bool:
             return preemptor.round is this_round and nominations.node_of(pod.key) == plan.node
 
-        if this_round is None or not (yield from self._await_hold(pod, this_round, wanted)):
-            self._call_off(plan, list(plan.victims))
+        yield from self._holds.wait(plan.node, MAX_WAIT, wanted)
+        if not (evicting and wanted()):
+            if not (wanted() and self._confirm(pod)):
+                self._call_off(plan, list(plan.victims))
             return
-        if not evicting:
-            return
-        deadline = self._tasks.now + _GANG_HOLD_PATIENCE
-        for node in other_nodes:
-            yield from self._holds.wait(node, max(deadline - self._tasks.now, 0), wanted)
         eviction = Eviction(self._cluster, self._placements, self._victims, pod, plan, wanted)
         try:
-            yield from eviction.run(trusted=self._trusted)
+            yield from self._evict(pod, eviction, wanted, other_nodes)
         except Refused as refused:
             self._tasks.start(self._await_departure(plan, eviction), pod)
             if wanted():
@@ -314,6 +321,20 @@ class Preemption:
             yield Until(lambda: not (wanted() and any(map(eviction.stays, plan.leaving))), _DISPLACE_PATIENCE)
         if wanted():
             self._displace(pod, plan.node)
+
+    def _evict(
+        self, pod: Pod, eviction: Eviction, wanted: Callable[[], bool], other_nodes: Iterable[str]
+    ) -> Task:
+        """Evicts nobody if the round no longer stands when a slot is free. Raises `Refused`."""
+        yield from self._slots.take(pod.priority)
+        try:
+            if wanted() and self._confirm(pod):
+                deadline = self._tasks.now + _GANG_HOLD_PATIENCE
+                for node in other_nodes:
+                    yield from self._holds.wait(node, max(deadline - self._tasks.now, 0), wanted)
+                yield from eviction.run(trusted=self._trusted)
+        finally:
+            self._slots.give_back()
 
     def _await_departure(self, plan: EvictionPlan, eviction: Eviction) -> Task:
         deleted = plan.victims[len(eviction.left) :]

@@ -25,8 +25,8 @@ class Round(NamedTuple):
 class Preemptor:
     round: Round | None = None
     """The one whose room it is waiting for."""
-    awaits_hold: bool = False
-    """The round's node is not yet safe from other schedulers, and so nobody has been evicted."""
+    is_unconfirmed: bool = False
+    """The round waits for the hold on its node or for a slot, and so nobody has been evicted."""
     rounds: int = 0
     """How often it has evicted, leaving out the times that it was refused or gave way to a higher pod."""
     last_round: float = 0.0

@@ -121,6 +121,9 @@ class Holds:
 
         if self._called_for(node):
             yield Until(is_decided, timeout)
+        return self.is_safe(node)
+
+    def is_safe(self, node: str) -> bool:
         return node in self._held.by_node and (self.in_force(node) or not self._called_for(node))
 
     @property

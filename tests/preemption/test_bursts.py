@@ -1,0 +1,82 @@
+"""A burst of preemptors evicts a few at a time, and other pods are scheduled meanwhile."""
+
+from stowage.controller.driver import MAX_WRITES
+from stowage.engine.effects import Preempting
+from stowage.engine.preemption.slots import MAX_EVICTING
+from testbed import node, pod
+from tests.preemption.stage import DENIED, Stage, running, urgent
+
+BURST = 3 * MAX_EVICTING
+
+
+def is_eviction(write):
+    return write.key.startswith("default/r")
+
+
+def burst():
+    """Each preemptor is nominated to a node of its own. Returns the evictions' writes, unanswered."""
+    stage = Stage(
+        *(node(f"n{i}", 2, labels={"pool": f"p{i}"}) for i in range(BURST + 1)),
+        *(running(f"r{i}", f"n{i}", cpu=2) for i in range(BURST + 1)),
+        *(urgent(f"u{i}", cpu=2, nodeSelector={"pool": f"p{i}"}) for i in range(BURST)),
+    )
+    return stage, all_but_evictions(stage)
+
+
+def all_but_evictions(stage):
+    unanswered = []
+    for _ in range(2 * BURST):
+        for write in stage.step():
+            (unanswered.append if is_eviction(write) else stage.accept)(write)
+    return unanswered
+
+
+def finish(stage, unanswered):
+    for write in unanswered:
+        stage.accept(write)
+    return stage.run()
+
+
+def test_evictions_leave_room_in_the_api_client_for_other_pods():
+    stage, unanswered = burst()
+    assert len(unanswered) == MAX_EVICTING <= MAX_WRITES // 2
+    assert [stage.nominated(f"u{i}") for i in range(BURST)] == [f"n{i}" for i in range(BURST)]
+    finish(stage, unanswered)
+    assert sorted(stage.evicted) == sorted(f"r{i}" for i in range(BURST))
+
+
+def test_a_later_preemptor_of_higher_priority_gets_the_next_slot():
+    stage, (first, *_) = burst()
+    stage.put(urgent("top", cpu=2, priority=200, nodeSelector={"pool": f"p{BURST}"}))
+    assert all_but_evictions(stage) == []
+    finish(stage, [first])
+    assert stage.evicted[:2] == ["r0", f"r{BURST}"]
+
+
+def test_nobody_is_evicted_for_a_pod_that_no_longer_needs_it_when_its_slot_comes():
+    stage, unanswered = burst()
+    deleted, placed, cordoned = BURST - 1, BURST - 2, BURST - 3
+    stage.drop("Pod", f"default/u{deleted}")
+    stage.put(node("new", 2, labels={"pool": f"p{placed}"}))
+    stage.put(stage.objects["Node", f"n{cordoned}"] | {"spec": {"unschedulable": True}})
+    finish(stage, unanswered + all_but_evictions(stage))
+    assert sorted(stage.evicted) == sorted(f"r{i}" for i in range(BURST - 3))
+    assert stage.pod(f"u{placed}")["spec"]["nodeName"] == "new"
+
+
+def test_an_ordinary_pod_is_bound_meanwhile_and_costs_no_preemptor_its_place():
+    stage, unanswered = burst()
+    stage.put(pod("small", 0, nodeSelector={"pool": f"p{BURST - 1}"}))
+    assert all_but_evictions(stage) == []
+    assert stage.pod("small")["spec"]["nodeName"] == f"n{BURST - 1}"
+    finish(stage, unanswered)
+    assert len(stage.evicted) == len(stage.observed("scheduler_preemption_victims")) == BURST
+    assert sum(isinstance(effect, Preempting) for effect in stage.effects) == BURST
+
+
+def test_a_refused_eviction_gives_its_slot_back():
+    stage, unanswered = burst()
+    refused = {write.key for write in unanswered}
+    stage.refuse = lambda write: DENIED if write.key in refused and write.verb.method == "DELETE" else None
+    finish(stage, unanswered)
+    assert sorted(stage.evicted) == sorted(f"r{i}" for i in range(MAX_EVICTING, BURST))
