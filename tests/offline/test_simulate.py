@@ -269,6 +269,41 @@ def test_a_pod_that_fits_nowhere_else_stays_and_evicts_nobody(simulate):
     assert "evicted" not in out
 
 
+def test_a_victim_of_a_pending_pod_does_not_undo_the_repack(simulate):
+    urgent = pod("urgent", "8", priority=9)
+    objects = [node("n0", "8"), node("n1", "8", unschedulable=True), urgent]
+    result = simulate.json([*objects, *deployed(pod("web", "1", nodeName="n1"))], "--repack")
+    assert result["stayed"] == []
+    assert result["placements"] == {"default/web": None, "default/urgent": "n0"}
+    assert result["evicted"] == {"default/web": {"node": "n0", "by": "default/urgent"}}
+
+
+def test_a_pod_that_was_left_in_place_and_then_evicted_has_no_node(simulate):
+    urgent = pod("urgent", "4", priority=9, tolerations=[{"operator": "Exists"}])
+    objects = [node("a", unschedulable=True), *deployed(pod("web", "1", nodeName="a")), urgent]
+    result = simulate.json(objects, "--repack")
+    assert result["placements"] == {"default/web": None, "default/urgent": "a"}
+    assert "evicted" in result["unplaced"]["default/web"]
+
+
+def test_no_saving_is_claimed_while_evicted_pods_have_no_node(simulate):
+    """The victim's replacement would need the node that seems to be freed."""
+    running = [*deployed(pod("web", "1", nodeName="small")), pod("bare", "3", nodeName="large")]
+    objects = [node("small", "4"), node("large", "8"), *running, pod("urgent", "7", priority=9), PACKER]
+    out = simulate.run(objects, "--repack").stdout
+    assert "stowage has no saving to show: its cost leaves out 1 evicted pod." in out
+    assert "saves" not in out
+
+
+def test_a_saving_names_what_the_nodes_in_use_have_more_of(simulate):
+    gpu_node = node("gpu", "8", "16Gi", resources={GPU: 1}, unschedulable=True)
+    larger = node("gpus", "8", "16Gi", resources={GPU: 2})
+    train = deployed(pod("train", "1", nodeName="gpu", resources={GPU: 1}))
+    objects = [gpu_node, larger, *train, *spread_out(8), PACKER]
+    out = " ".join(simulate.run(objects, "--repack").stdout.split())
+    assert "memory, but the nodes that it uses have 1 more nvidia.com/gpu. That saves" in out
+
+
 def test_policies_run_side_by_side(simulate):
     files = [simulate.file(policy()), simulate.file(PACKER), simulate.file(policy("mine"))]
     result = simulate.json(spread_out(), "--repack", "--compare", *(f"--policy={path}" for path in files))

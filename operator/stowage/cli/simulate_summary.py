@@ -89,12 +89,15 @@ class Summary:
             yield self._pod_row("Pods evicted", lambda it: len(it.evicted), min)
 
     def savings(self) -> Iterator[str]:
-        """What a repack would save. Fewer nodes may still cost more."""
+        """What a repack would save. Fewer nodes may still cost more, and an eviction is no saving."""
         for it in self.outcomes if self.scenario.repack else ():
             fewer = self.today.nodes_used - it.figures.nodes_used
             saving = self.cost(self.today) - self.cost(it.figures)
             money = f"{self._a_month(abs(saving))} a month"
-            if saving < 0:
+            if it.evicted and saving >= 0:
+                victims = counted(len(it.evicted), "evicted pod")
+                yield f"{it.label} has no saving to show: its cost leaves out {victims}."
+            elif saving < 0:
                 yield f"{it.label} is a loss: the nodes that it uses cost {money} more."
             elif saving == 0:
                 yield f"{it.label} saves nothing."
@@ -137,13 +140,15 @@ class Summary:
         )
 
     def _freed_resources(self, after: Figures) -> str:
+        """The saving is net, so this also names what the nodes in use have more of than today."""
         gains = {
             name: after.resources[name].on_empty_nodes - usage.on_empty_nodes
             for name, usage in self.today.resources.items()
             if name in self.resources
         }
-        listed = ", ".join(f"{amount(name, gain)} {name}" for name, gain in gains.items() if gain > 0)
-        return f", with {listed}" if listed else ""
+        freed = ", ".join(f"{amount(name, gain)} {name}" for name, gain in gains.items() if gain > 0)
+        taken = ", ".join(f"{amount(name, -gain)} more {name}" for name, gain in gains.items() if gain < 0)
+        return f", with {freed}" * bool(freed) + f", but the nodes that it uses have {taken}" * bool(taken)
 
     def _resource_rows(self, name: str) -> Iterator[Row]:
         def of(read: Callable[[Usage], float]) -> Callable[[Figures], float]:

@@ -1,6 +1,6 @@
 """One policy's run. Pods reach the engine one at a time, so no decision knows of a later pod."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,10 +42,8 @@ class Outcome:
     unplaced: dict[str, str] = field(default_factory=dict)
     evicted: dict[str, Eviction] = field(default_factory=dict)
     moved: list[str] = field(default_factory=list)
-    displaced: list[str] = field(default_factory=list)
-    """Pods that run today, and found no node or only a virtual one, where they would be billed anew."""
     stayed: list[str] = field(default_factory=list)
-    """Pods that may move, but were left in place so that none is displaced."""
+    """Pods that may move, but were left in place so that every running pod has a node."""
 
 
 class Scenario(NamedTuple):
@@ -73,14 +71,19 @@ class Scenario(NamedTuple):
 
 
 class Run:
-    def __init__(self, scenario: Scenario, policies: PolicySet) -> None:
-        self._scenario, self._policies = scenario, policies
+    """Call `place_running`, `place_pending` and `outcome`, in that order."""
+
+    def __init__(self, scenario: Scenario, policies: PolicySet, staying: Collection[str]) -> None:
+        """`staying` has the keys of the pods that may move, but are to be left where they are."""
+        self._scenario, self._policies, self._staying = scenario, policies, staying
         self._engine = scenario.inventory.engine(without=[PODS])
         self._store = Store(scenario.inventory, self._engine)
         self._reasons: dict[str, str] = {}
         self._evicted: dict[str, Eviction] = {}
         self._last_binding = 0.0
-        self._moving: dict[str, Pod] = {item.record.key: item.record for item in scenario.moving}
+        self._moving: dict[str, Pod] = {
+            item.record.key: item.record for item in scenario.moving if item.record.key not in staying
+        }
         policies.install(self._engine)
         self._set_up()
 
@@ -99,12 +102,32 @@ class Run:
             if attachment.volume in detached:
                 self._store.delete(ATTACHMENTS, attachment.key)
 
-    def play(self, label: str, on_arrival: Callable[[], None]) -> Outcome:
+    def place_running(self, on_arrival: Callable[[], None]) -> list[str]:
+        """Returns the displaced pods: those with no node, or a virtual one, which would bill them anew."""
+        self._place([it for it in self._scenario.arrivals if it.pod.record.key in self._moving], on_arrival)
+        return [key for key, pod in self._moving.items() if self._is_displaced(pod)]
+
+    def place_pending(self, on_arrival: Callable[[], None]) -> None:
+        pending = self._scenario.arrivals[len(self._scenario.moving) :]
+        for arrival in pending:  # From here on, DaemonSet pods have their room kept.
+            self._engine.daemon_room.expect(arrival.pod.record)
+        self._place(pending, on_arrival)
+
+    def outcome(self, label: str) -> Outcome:
+        figures = figures_of(self._engine.cluster)
+        outcome = Outcome(label, figures, evicted=self._evicted, stayed=sorted(self._staying))
+        for arrival in self._scenario.arrivals:
+            key = arrival.pod.record.key
+            node = outcome.placements[key] = self._node_of(key)
+            if node is None:
+                outcome.unplaced[key] = self._reason(arrival.pod.record)
+            elif key in self._moving and node != self._moving[key].node_name:
+                outcome.moved.append(key)
+        return outcome
+
+    def _place(self, pods: list[Arrival], on_arrival: Callable[[], None]) -> None:
         store = self._store
-        for index, arrival in enumerate(self._scenario.arrivals):
-            if index == len(self._moving):  # From here on, DaemonSet pods have their room kept.
-                for later in self._scenario.arrivals[index:]:
-                    self._engine.daemon_room.expect(later.pod.record)
+        for arrival in pods:
             store.now += _TICK
             self._arrive(arrival)
             self._settle()
@@ -113,7 +136,6 @@ class Run:
         while (due := self._engine.next_due(store.now)) is not None and due <= self._last_binding + _QUIET:
             store.now = due
             self._settle()
-        return self._outcome(label)
 
     def _arrive(self, arrival: Arrival) -> None:
         controllers.make(self._store, arrival.needs)
@@ -169,18 +191,14 @@ class Run:
                 controllers.on_eviction(store, self._engine.cluster.workloads.budgets(item.record))
         return Reply(200)
 
-    def _outcome(self, label: str) -> Outcome:
-        outcome = Outcome(label, figures_of(self._engine.cluster), evicted=self._evicted)
-        for arrival in self._scenario.arrivals:
-            key = arrival.pod.record.key
-            item = self._store.get(PODS, key)
-            node = outcome.placements[key] = (item and item.record.node_name) or None
-            if node is None:
-                outcome.unplaced[key] = self._reason(arrival.pod.record)
-            if key in self._moving and node != self._moving[key].node_name:
-                target = self._engine.cluster.nodes.get(node) if node else None
-                (outcome.moved if target and not target.virtual else outcome.displaced).append(key)
-        return outcome
+    def _node_of(self, key: str) -> str | None:
+        item = self._store.get(PODS, key)
+        return (item and item.record.node_name) or None
+
+    def _is_displaced(self, pod: Pod) -> bool:
+        name = self._node_of(pod.key)
+        node = self._engine.cluster.nodes.get(name) if name else None
+        return node is None or node.virtual
 
     def _reason(self, pod: Pod) -> str:
         if pod.key in self._evicted:
