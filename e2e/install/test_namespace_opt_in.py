@@ -97,7 +97,8 @@ def recipe(heading):
 def test_the_kyverno_recipe_has_the_rules_that_are_tested_here():
     ours, _ = yaml.safe_load_all((MANIFESTS / "namespace-opt-in/v1/namespace-opt-in.yaml").read_text())
     pods_only = {"autogen": {"podControllers": {"controllers": []}}}
-    assert yaml.safe_load(recipe("With Kyverno"))["spec"] == ours["spec"] | pods_only
+    theirs = yaml.safe_load((ROOT / "examples/opt-in/kyverno.yaml").read_text())
+    assert theirs["spec"] == ours["spec"] | pods_only
 
 
 def build(folder, kustomization):
