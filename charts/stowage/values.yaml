@@ -4,6 +4,7 @@ image:
   # Empty means the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+# Such as [{name: registry}].
 imagePullSecrets: []
 
 # SchedulingPolicy objects to create, each a name and its spec. With none called `stowage`, pods that name
@@ -22,6 +23,7 @@ resources:
     memory: 512Mi
   limits:
     memory: 4Gi
+# Lets a replica start on a full cluster.
 priorityClassName: system-cluster-critical
 nodeSelector:
   kubernetes.io/os: linux
@@ -68,6 +70,7 @@ namespaceOptIn:
   # The MutatingAdmissionPolicy version, v1 or v1beta1. Empty means the best that the cluster serves.
   version: ""
 
+# docs/monitoring.md says what each part needs, and which labels to give it.
 monitoring:
   serviceMonitor:
     enabled: false
