@@ -1,11 +1,16 @@
 """Gangs beside another scheduler, and gangs whose GPUs are DRA devices."""
 
+import pytest
+
 from e2e.differential import dra
+from stowage.model.holds import HOLD_KEY
 from testbed import node, policy
-from testbed.gangs import gang, member
+from testbed.gangs import RACK, gang, gpu_pod, member
 from tests.devices.device_rig import DeviceRig
+from tests.gangs.gang_rig import racks
 from tests.sharing.shared_stage import OTHER, SharedStage, full, rival
 
+EMPTYING = {"key": HOLD_KEY, "value": "emptying", "effect": "NoSchedule"}
 RESERVING = policy(strategy="MostAllocated", gangs={"reserveAfter": "0s"})
 
 
@@ -72,3 +77,34 @@ def test_no_device_is_given_to_two_members():
     rig.put(*(each for name in "xyz" for each in with_device(name, 3)))
     assert len(rig.run()) == 3
     assert len({device for name in "xyz" for device in rig.given(name)}) == 3
+
+
+def being_emptied(*names):
+    """Idle nodes whose taint, an earlier leader's, says that consolidation is emptying them."""
+    return [node(name, 2, taints=[EMPTYING]) for name in names]
+
+
+@pytest.mark.parametrize("reserve_after", ["0s", "5m"])
+def test_a_gang_that_fits_on_nodes_being_emptied_gets_them_back_and_evicts_nobody(reserve_after):
+    ours, job = full("ab", scheduler="stowage"), gang("job", 2, gpus=0, cpu=2, priority=10)
+    stage = SharedStage(policy(gangs={"reserveAfter": reserve_after}), *ours, *being_emptied("c", "d"), *job)
+    stage.refuse = lambda write: (500, "busy") if write.kind.name == "Node" and stage.now < 1 else None
+    bound = stage.after(5)
+    assert (set(bound.values()), stage.evicted) == ({"c", "d"}, [])
+    assert not stage.failures("job-0")  # An autoscaler would add a node for an unschedulable pod.
+
+
+def test_a_gang_that_the_nodes_being_emptied_would_not_hold_leaves_them_alone_and_preempts():
+    stage = SharedStage(*full("abc"), *being_emptied("d"), *gang("job", 3, gpus=0, cpu=2, priority=10))
+    stage.after(2)
+    assert len(stage.evicted) == 6
+    assert stage.held()["d"] == "emptying"
+
+
+def test_a_gang_gets_back_the_nodes_of_a_rack_that_is_not_the_roomiest():
+    nodes, low = racks(a=3, b=2), [gpu_pod(f"low-{number}", nodeName=f"a{number}") for number in range(2)]
+    for each in nodes[3:]:
+        each["spec"]["taints"] = [EMPTYING]
+    stage = SharedStage(*nodes, *low, *gang("job", 2, required=RACK, priority=10))
+    bound = stage.after(5)
+    assert (set(bound.values()), stage.evicted) == ({"b0", "b1"}, [])

@@ -23,6 +23,8 @@ _REST_A_PASS = 5e-4
 """Seconds that a gang rests after a failed search, for each pass through the filters, to cap its CPU."""
 _FREE_PASSES = 64
 """A search of no more passes than this is followed by no rest."""
+_WAIT_FOR_A_NODE = 5.0
+"""Seconds after which a gang looks again, if the node that consolidation gave back has not woken it."""
 
 
 class Refusals:
@@ -46,18 +48,22 @@ class Refusals:
         if waiting.shortfall is None:
             for member in request.members:
                 self._cluster.shapes.tried(member)
+        gets_a_node_back = False
         if shortfall is not context.known_shortfall:
             waiting.described(shortfall, len(request.members), now)
             if shortfall.being_emptied is not None:
-                self._sharing.holds.stop_emptying(shortfall.being_emptied)
-        is_preempting, preemption_remark = self._preempt(request, decision)
+                gets_a_node_back = self._sharing.holds.stop_emptying(shortfall.being_emptied)
+        is_preempting, preemption_remark = self._preempt(request, decision, gets_a_node_back)
         if shortfall.unevaluable:
             self._line.leave(request.id)
         elif context.should_reserve and not decision.evictions:
             self._line.searched(request, decision.reservation, now)
 
         looks = [waiting.may_reserve_from, waiting.keep_failed_until, waiting.describe_again]
-        if shortfall.passing and now < waiting.arrivals_end:
+        if gets_a_node_back:  # An autoscaler would add a node for members that are called unschedulable.
+            waiting.describe_again = 0.0
+            looks.append(now + _WAIT_FOR_A_NODE)
+        elif shortfall.passing and now < waiting.arrivals_end:
             waiting.describe_again = 0.0
             looks.append(waiting.arrivals_end)
         else:
@@ -97,12 +103,15 @@ class Refusals:
         self._status.refused(gang_id, reason_on_pods(reason), message)
         self._members.report(members, reason_on_pods(reason), message, plugins)
 
-    def _preempt(self, request: Request, decision: Decision) -> tuple[bool, str]:
+    def _preempt(self, request: Request, decision: Decision, gets_a_node_back: bool) -> tuple[bool, str]:
         """Returns whether the gang now waits for victims, and the remark on preemption for its message."""
         nominated, why_not = set[str](), decision.preemption_remark
         if decision.evictions:
             self._line.leave(request.id)
-            why_not = self._preemption.preempt_for_gang(*decision.evictions)
+            if gets_a_node_back and decision.evictions.victims:
+                why_not = "not needed, as consolidation is giving a node back."
+            else:
+                why_not = self._preemption.preempt_for_gang(*decision.evictions)
             if not why_not:
                 nominated = {member.key for member, _ in decision.evictions.places}
         self._preemption.withdraw_members(member for member in request.members if member.key not in nominated)

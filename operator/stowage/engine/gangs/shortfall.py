@@ -21,6 +21,7 @@ from stowage.state.arrays import Ints, Mask
 from stowage.state.changes import Change
 
 PLUGIN = "GangScheduling"
+_EMPTYING_DOMAINS_TO_TRY = 4
 
 
 class Shortfall(NamedTuple):
@@ -34,7 +35,7 @@ class Shortfall(NamedTuple):
 
 
 def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
-    """Fills the roomiest domain as far as it goes, and asks the filters about the first member left."""
+    """That of the roomiest domain. The nodes that consolidation should give back may be in another."""
     request, nodes = trial.request, trial.cluster.nodes
     required = request.topology.required
     domains = required_domains(trial.cluster, request.topology, request.anchors)
@@ -42,7 +43,31 @@ def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
         return Shortfall(
             f"Gang {request.name} does not fit: no node has its required topology label {required}."
         )
-    domain = _roomiest(room, domains)
+    roomiest = _roomiest(room, domains)
+    found = yield from _shortfall_in(trial, room, roomiest)
+    if found.being_emptied is None and not found.unevaluable:
+        for domain in _domains_being_emptied(trial, room, domains * ~roomiest):
+            if (rows := (yield from _shortfall_in(trial, room, domain)).being_emptied) is not None:
+                return found._replace(being_emptied=rows)
+    return found
+
+
+def _domains_being_emptied(trial: Trial, room: Room, domains: Ints) -> list[Mask]:
+    """Those with a node that is being emptied, from the one that would be roomiest if it got them back."""
+    cluster = trial.cluster
+    if not cluster.held.emptying:
+        return []
+    emptying = cluster.matching.named(tuple(cluster.held.emptying))
+    slots = np.maximum(how_many_fit(cluster, room.shapes[0].requests, emptying), 1)
+    gained = np.bincount(domains[emptying], slots, int(domains.max()) + 1)
+    numbers = np.flatnonzero(gained[1:]) + 1
+    order = np.argsort(-(room.most(domains) + gained)[numbers], kind="stable")
+    return [domains == number for number in numbers[order][:_EMPTYING_DOMAINS_TO_TRY]]
+
+
+def _shortfall_in(trial: Trial, room: Room, domain: Mask) -> Searching[Shortfall]:
+    """Fills the domain as far as it goes, and asks the filters about the first member left."""
+    request, required = trial.request, trial.request.topology.required
     labels: tuple[str, ...]
     labels, area = (required,) if required else (), Area(domain)
     part, *others = parts_of(request.members, trial.cluster.namespaces)
