@@ -159,6 +159,28 @@ def test_room_that_the_leader_keeps_for_a_gang(explain):
     assert "kept for gang default/job until it starts" in message
 
 
+def test_a_gang_with_the_reservation_has_its_live_message_and_another_gang_is_told_of_it(explain):
+    others = [*racks(a=2), gpu_pod("running", 8, nodeName="a0")]
+    first, second = gang("job", 2), gang("later", 2, gpus=4)
+    rig = GangRig(policy(gangs={"reserveAfter": "0s"}), *others, *first)
+    rig.settle(15)
+    rig.put(*second)
+    rig.settle(15)
+    objects = others + [refused(each, rig.message(each["metadata"]["name"])) for each in (*first, *second)]
+    message = explain.json(objects)["pods"]["default/job-0"]["message"]
+    assert message == rig.message("job-0")
+    assert message.endswith("Room is reserved for it as other jobs end.")
+    ((kind, message),) = causes(explain, objects, key="default/later-0")
+    assert kind == "RoomKept"
+    assert "kept for gang default/job until it starts" in message
+
+
+def test_a_gang_that_waits_for_a_node_that_is_being_emptied(explain):
+    emptying = node("b", 1, taints=[{"key": HOLD_KEY, "value": "emptying", "effect": "NoSchedule"}])
+    ((_, message),) = causes(explain, [node("a", 1), emptying, *gang("job", 2, gpus=0)], key="default/job-0")
+    assert message.startswith("Node b is being emptied by consolidation.")
+
+
 @pytest.mark.parametrize(("scheduler", "kinds"), [("default-scheduler", ["RoomKept"]), ("stowage", [])])
 def test_a_hold_for_our_pods_is_a_cause_only_for_another_schedulers(explain, scheduler, kinds):
     held = node("a", taints=[{"key": HOLD_KEY, "value": "waiting-pod", "effect": "NoSchedule"}])

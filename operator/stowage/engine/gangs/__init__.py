@@ -12,6 +12,7 @@
 | `starts.py`, `binding.py` | Commit a gang that fits, and prepare every member before any is bound |
 | `refusals.py`, `waking.py` | Act for a gang that must wait, and say which changes may help it |
 | `reservation/`, `kept_room.py` | Choose the one gang that has a reservation, and keep its room |
+| `remarks.py` | Words a reservation for pods' conditions, from which `explain` reads it back |
 | `status.py` | Writes the status of PodGroups |
 """
 

@@ -2,6 +2,7 @@
 
 from stowage.engine.gangs.decision import Context, Decision
 from stowage.engine.gangs.members import Members
+from stowage.engine.gangs.remarks import waiting_message
 from stowage.engine.gangs.request import Request, WaitingReason, reason_on_pods
 from stowage.engine.gangs.reservation.line import ReservationLine
 from stowage.engine.gangs.shortfall import PLUGIN
@@ -10,7 +11,6 @@ from stowage.engine.gangs.trial import Trial
 from stowage.engine.gangs.waiting import WaitingGang
 from stowage.engine.gangs.waking import NODE_CHANGES, changes_that_may_help, enough_free
 from stowage.engine.preemption import Preemption
-from stowage.engine.preemption.evaluator import remark
 from stowage.engine.sharing.sharing import Sharing
 from stowage.engine.tasks import Tasks
 from stowage.model.gangs import GangId
@@ -68,8 +68,7 @@ class Refusals:
             looks.append(waiting.arrivals_end)
         else:
             is_reserving = self._line.holder == request.id
-            reserved = "Room is reserved for it as other jobs end." if is_reserving else ""
-            message = " ".join(filter(None, (shortfall.message, reserved, remark(preemption_remark))))
+            message = waiting_message(shortfall.message, preemption_remark, has_reservation=is_reserving)
             reason: WaitingReason = "Unschedulable"
             if shortfall.unevaluable:
                 reason = "SchedulerError"

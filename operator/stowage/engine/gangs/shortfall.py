@@ -8,6 +8,7 @@ import numpy as np
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.gangs.domains import Area, required_domains
 from stowage.engine.gangs.parts import parts_of
+from stowage.engine.gangs.remarks import on_kept_room
 from stowage.engine.gangs.request import Request
 from stowage.engine.gangs.room import Room, how_many_fit
 from stowage.engine.gangs.search import tied_domains
@@ -112,6 +113,7 @@ def _describe(trial: Trial, room: Room, left: list[Pod], labels: tuple[str, ...]
         _what_is_short(diagnosis, fitting, missing),
         f"With those placed, for pod {member.name}:" if fitting else "",
         diagnosis.message(),
+        f"{kept}." if (kept := on_kept_room(cluster, verdict)) else "",
     ]
     return Shortfall(
         " ".join(filter(None, sentences)),

@@ -17,6 +17,7 @@ from stowage.model.pod import PODS, Pod
 from stowage.offline.devices.report import Report, report
 from stowage.offline.explaining.causes.cause import Cause
 from stowage.offline.explaining.causes.finder import CauseFinder
+from stowage.offline.explaining.causes.kept_room import being_emptied
 from stowage.offline.explaining.gangs import GangExplainer, GangExplanation
 from stowage.offline.explaining.misses import Miss, nearest_misses
 from stowage.offline.explaining.roles import NodeRole, node_roles
@@ -212,6 +213,8 @@ class Explainer:
         explanation.message = (
             gang.message or f"Gang {gang.name} would start without this member, which has no room."
         )
+        if gang.being_emptied is not None:
+            explanation.obstacles = list(being_emptied(self._cluster, gang.being_emptied))
         if gang.evictions and (node := gang.nominated.get(key)):
             _, victims, leaving = gang.evictions
             explanation.preemption = EvictionPlan(node, tuple(victims), tuple(leaving), gang.violations)

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from stowage.engine.effects import Choice
 from stowage.engine.engine import Engine
 from stowage.engine.gangs.preemption import GangEvictions
+from stowage.engine.gangs.remarks import reports_a_reservation, waiting_message
 from stowage.engine.gangs.request import NotReady, reason_on_pods
-from stowage.engine.preemption.evaluator import remark
 from stowage.model.gangs import GangId
 from stowage.model.meta import BadObject
 from stowage.model.pod import PODS, Pod
@@ -20,6 +20,7 @@ from stowage.offline.policy_choice import PolicySet
 from stowage.offline.replicas import Replicas
 from stowage.offline.simulation import controllers
 from stowage.offline.simulation.store import Store
+from stowage.state.arrays import Mask
 
 _MOST_MEMBERS = 50_000
 
@@ -39,6 +40,8 @@ class GangExplanation:
     message: str = ""
     evictions: GangEvictions | None = None
     violations: int = 0
+    being_emptied: Mask | None = None
+    """The nodes that would hold the members which lack room, once consolidation has given them back."""
 
     @cached_property
     def nominated(self) -> dict[str, str]:
@@ -105,7 +108,12 @@ class GangExplainer:
         found.running = len(request.running)
         if decision.shortfall:
             found.reason = "SchedulerError" if decision.shortfall.unevaluable else "Unschedulable"
-            found.message = f"{decision.shortfall.message} {remark(decision.preemption_remark)}".rstrip()
+            found.message = waiting_message(
+                decision.shortfall.message,
+                decision.preemption_remark,
+                has_reservation=any(map(reports_a_reservation, request.members)),
+            )
+            found.being_emptied = decision.shortfall.being_emptied
             found.evictions = evictions = decision.evictions
             found.violations = engine.preemption.evaluator.victims.violations(
                 evictions.victims if evictions else ()

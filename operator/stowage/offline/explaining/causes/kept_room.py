@@ -1,10 +1,9 @@
 """Causes in room that is free, and is meant for another pod."""
 
-import re
 from collections.abc import Iterator
 
 from stowage.engine.engine import Engine
-from stowage.engine.post_filter import KEPT_FOR_GANG
+from stowage.engine.gangs.remarks import reported_on_kept_room
 from stowage.engine.promises import promises_in_the_way
 from stowage.engine.sharing.giving_way import PATIENCE
 from stowage.model.holds import Purpose, purpose_of
@@ -18,7 +17,6 @@ from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
 
 _SHOWN = 5
-_GANG_REMARK = re.compile(KEPT_FOR_GANG.format(r"\S+"))
 _HELD_FOR = {
     Purpose.WAITING_GANG: "Its room is kept for a gang, until that starts, leaves or can no longer fit.",
     Purpose.WAITING_POD: "Its room is kept for a pod of Stowage's, until that is bound or 5 minutes pass.",
@@ -45,10 +43,10 @@ def promised_to_others(cluster: Cluster, profile: Profile, pod: Pod) -> Iterator
 
 def kept_for_gang(pod: Pod) -> Iterator[Cause]:
     """Only the leader knows of this room, and it says so in the pod's condition."""
-    if pod.not_scheduled and (found := _GANG_REMARK.search(pod.not_scheduled.message)):
+    if kept := reported_on_kept_room(pod):
         yield Cause(
             "RoomKept",
-            f"The leader last reported that {found[0]}. Only a pod of higher priority may take that room.",
+            f"The leader last reported that {kept}. Only a pod of higher priority may take that room.",
         )
 
 
