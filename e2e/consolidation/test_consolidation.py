@@ -3,6 +3,7 @@
 Each test has an operator of its own, without leader election so that a successor need not wait.
 """
 
+import signal
 import subprocess
 
 import pytest
@@ -11,6 +12,7 @@ from benchmarks.live_cluster import CONTROLLERS, is_rolled_out
 from e2e.consolidation.scene import KEPT, RIGHTS, Scene, budget, workload
 from e2e.sharing.contention import held
 from e2e.test_doctor import doctor, environment, report
+from e2e.test_explain_causes import causes_of
 from stowage.model.moves import MOVING_SINCE, MOVING_TO
 from testbed import ApiError, Kubelets, Operator, condition, pod, wait_bound, wait_event, wait_for
 from testbed.cluster import NAMESPACE
@@ -317,3 +319,18 @@ def test_the_admission_policy_admits_only_the_marks_of_a_move(scene):
         assert not refusal(api, owned, patch), what
     assert denied in refusal(stowage, "bare", marked(deployment))
     assert not refusal(stowage, owned, marked(released, deployment))
+
+
+def test_explain_names_the_node_that_is_being_emptied_and_the_leader_gives_it_back(scene, start):
+    api, operator = scene.api, start()
+    scene.scatter(workload("web"))
+    scene.stall("web")
+    scene.consolidate()
+    scene.wait_replacement("web")
+    operator.signal(signal.SIGSTOP)  # Otherwise it would give the node back before the pod is explained.
+    api.create(pod("picky", nodeSelector={"kubernetes.io/hostname": "web"}))
+    cause = causes_of(scene.cluster, "default/picky")["RoomKept"]
+    operator.signal(signal.SIGCONT)
+    assert cause.startswith("Node web is being emptied by consolidation, since 20")
+    assert wait_bound(api, "picky") == "web"
+    scene.wait_undone("web")
