@@ -62,12 +62,12 @@ class PackingByCost(Strategy):
     def score(self, pod: Pod, rows: Ints) -> Floats:
         wanted = self._wanted(pod)
         standing = self.pools.standing(pod, self._countable(wanted))
-        in_use = np.where(
-            standing.kept,
-            BANDS[Role.KEPT].at(self._match(wanted)),
-            BANDS[Role.SPARE].at(standing.spare_merit),
+        paid_for = self.pools.paid_for()
+        scores = np.where(
+            paid_for, BANDS[Role.SPARE].at(standing.spare_merit), BANDS[Role.EMPTY].at(standing.empty_merit)
         )
-        scores = np.where(self.pools.paid_for(), in_use, BANDS[Role.EMPTY].at(standing.empty_merit))
+        kept = rows[(standing.kept & paid_for).take(rows)]
+        scores[kept] = BANDS[Role.KEPT].at(self._match(wanted, kept))
         if self._past_peak is not None:
             fullest = np.max([self._percentage(name, wanted) for name, _ in self._weighed(wanted)], axis=0)
             scores = 1 + (scores - 1) * self._past_peak.take(fullest.astype(np.int64), mode="clip")
@@ -102,19 +102,20 @@ class PackingByCost(Strategy):
             tuple(sorted(set(names).intersection(self._supply.countable()))[:_MAX_COUNTABLE]) if names else ()
         )
 
-    def _match(self, wanted: Mapping[str, int]) -> Floats:
+    def _match(self, wanted: Mapping[str, int], rows: Ints) -> Floats:
         """How alike in shape the pod and each node's free room are, from 0 to 1, by the angle between them.
 
         A pod that is heavy on memory thus goes where memory is left over, and a node's resources run out
-        together. Amounts are shares of the node.
+        together. Amounts are shares of the node. This is the dearest part of a score, so it is worked out
+        only for the given rows.
         """
-        product, pod_length, room_length = np.zeros((3, len(self._nodes)))
+        product, pod_length, room_length = np.zeros((3, len(rows)))
         weights = dict.fromkeys(self._countable(wanted), 1) | dict(self._weighed(wanted))
         for resource, weight in weights.items():
-            offered = self._supply.counts(resource).allocatable
+            offered = self._supply.counts(resource).allocatable.take(rows)
             whole = np.maximum(offered, 1)
             asked = float(wanted.get(resource, 0)) / whole
-            free = np.maximum(offered - self._used(resource), 0) / whole
+            free = np.maximum(offered - self._used(resource).take(rows), 0) / whole
             product += weight * asked * free
             pod_length += weight * asked * asked
             room_length += weight * free * free
