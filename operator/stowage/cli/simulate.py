@@ -114,7 +114,7 @@ def simulate(
     prices = all_prices([spec for spec in (*own.specs.values(), *given.values()) if spec], prices)
     show_notes(gaps.of_prices(inventory, prices))
     outcomes = _play(scenario, {label: _with_prices(each, prices) for label, each in candidates.items()})
-    summary = Summary(scenario, scenario.today(), outcomes, PriceList(prices))
+    summary = Summary(scenario, outcomes, PriceList(prices))
     if output == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(_as_json(summary))))
     else:

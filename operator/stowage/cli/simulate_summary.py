@@ -41,9 +41,8 @@ def amount(resource: str, value: float) -> str:
 
 
 class Summary:
-    def __init__(
-        self, scenario: Scenario, today: Figures, outcomes: list[Outcome], prices: PriceList
-    ) -> None:
+    def __init__(self, scenario: Scenario, outcomes: list[Outcome], prices: PriceList) -> None:
+        today = scenario.today
         self.scenario, self.today, self.outcomes = scenario, today, outcomes
         self.shows_today = bool(scenario.repack or today.nodes_used)
         self.columns = [("Today", today)] * self.shows_today + [(it.label, it.figures) for it in outcomes]

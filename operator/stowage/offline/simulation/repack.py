@@ -27,8 +27,9 @@ class Repack(NamedTuple):
     """Each pod's key, and the reason in a word."""
 
 
-def choose_pods(inventory: Inventory, scope: Scope) -> Repack:
-    repack, cluster = Repack([], {}), inventory.engine().cluster
+def choose_pods(inventory: Inventory, cluster: Cluster, scope: Scope) -> Repack:
+    """`cluster` is the state of the inventory."""
+    repack = Repack([], {})
     for key, item in inventory.items[PODS].items():
         if item.record.node_name and not item.record.finished:
             if reason := _why_it_stays(cluster, item.record, scope):

@@ -52,22 +52,22 @@ class Scenario(NamedTuple):
     inventory: Inventory
     repack: Repack | None
     arrivals: list[Arrival]
+    today: Figures
 
     @classmethod
     def of(cls, inventory: Inventory, scope: Scope | None) -> "Scenario":
         """Running pods go first, so that a pending one cannot take the room that they need."""
-        chosen = repack.choose_pods(inventory, scope) if scope else None
+        cluster = inventory.engine().cluster
+        chosen = repack.choose_pods(inventory, cluster, scope) if scope else None
         moving = chosen.moving if chosen else ()
         running = [Arrival(arrivals.lifted(item), item.position, []) for item in moving]
-        return cls(inventory, chosen, arrivals.in_order(running) + arrivals.pending(inventory))
+        pods = arrivals.in_order(running) + arrivals.pending(inventory)
+        return cls(inventory, chosen, pods, figures_of(cluster))
 
     @property
     def moving(self) -> list[Item]:
         """The running pods, with which the arrivals begin."""
         return self.repack.moving if self.repack else []
-
-    def today(self) -> Figures:
-        return figures_of(self.inventory.engine().cluster)
 
 
 class Run:
