@@ -1,4 +1,9 @@
-"""A kube-scheduler profile as the policy that decides as it does. What cannot be honoured is refused."""
+"""A kube-scheduler profile as the policy that decides as it does. What cannot be honoured is refused.
+
+Scorers become `weights`: a disabled one gets 0, and an enabled one with no weight gets 1, as in
+kube-scheduler. The arguments of each plugin become the fields of the policy that have the same meaning. The
+old plugins for resources become `scoringStrategy`, with their weight as that of NodeResourcesFit.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

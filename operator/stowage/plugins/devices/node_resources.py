@@ -1,4 +1,12 @@
-"""Refuses nodes that lack the cpu, memory or hugepages that a pod's devices would take (KEP-5517)."""
+"""Refuses nodes that lack the cpu, memory or hugepages that a pod's devices would take (KEP-5517).
+
+A pod takes what each claim maps, its overhead for the pod, and its overhead for each container that names the
+claim. A pod-level request replaces the containers and claims in that sum, and must cover them. A claim with a
+mapping serves one pod. One with only overhead may be shared, and each pod pays its own.
+
+A bound pod is charged by its `status.nodeAllocatableResourceClaimStatuses`, also during a resize, when its
+claims count once. Scores count the claims of the pods on a node, but only the spec of the incoming pod.
+"""
 
 from collections.abc import Iterator
 from operator import attrgetter

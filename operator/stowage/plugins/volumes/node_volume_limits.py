@@ -1,4 +1,8 @@
-"""Keeps a pod off nodes that lack its volumes' CSI driver, or on which that can attach no more."""
+"""Keeps a pod off nodes that lack its volumes' CSI driver, or on which that can attach no more.
+
+A volume counts once against a node's limit, however many pods mount it. In-tree volumes count against the CSI
+drivers that replaced them.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
