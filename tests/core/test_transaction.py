@@ -169,7 +169,7 @@ def searching(rig, outcome):
     with Transaction(cluster) as transaction:
         transaction.place(record(pod("trial", 1)), profile, cluster.nodes.rows["a"])
         try:
-            yield from transaction.give_way()
+            yield from transaction.let_pods_go_first()
             outcome += [each.node for each in transaction.commit()]
         except Conflict as conflict:
             outcome.append(str(conflict))

@@ -1,4 +1,4 @@
-"""When our pod lets another scheduler's go first, for how long, and how it gets its own turn."""
+"""When our pod lets another scheduler's go first, for how long, and how it gets precedence."""
 
 from random import Random
 

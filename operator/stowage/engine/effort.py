@@ -93,7 +93,8 @@ class Effort:
 class Pacer:
     """Keeps a task that judges many pods, such as the search for a gang's place, to short turns.
 
-        verdict = yield from pacer.run(partial(transaction.judge, pod, profile), transaction.give_way)
+        judge = partial(transaction.judge, pod, profile)
+        verdict = yield from pacer.run(judge, transaction.let_pods_go_first)
 
     The limit holds for each call of `run` by itself. The task must bound the number of calls.
     """
@@ -103,13 +104,13 @@ class Pacer:
         self._turn_began = cluster.work.spent
 
     def run(
-        self, work: Callable[[], Result], give_way: Callable[[], Generator[Step, Any, None]] = _pause
+        self, work: Callable[[], Result], pause: Callable[[], Generator[Step, Any, None]] = _pause
     ) -> Generator[Step, Any, Result]:
-        """`work` must change nothing, and be right to call again after `give_way`. Raises `TooCostly`."""
+        """`work` must change nothing, and be right to call again after `pause`. Raises `TooCostly`."""
         meter, effort = self._cluster.work, Effort(self._cluster)
         while True:
             if meter.spent - self._turn_began > TURN / 2:
-                yield from give_way()
+                yield from pause()
                 self._turn_began = meter.spent
             try:
                 return effort.take_turn(work)

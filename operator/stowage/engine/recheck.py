@@ -14,7 +14,7 @@ from stowage.state.cluster import Cluster
 from stowage.state.overlay import Without
 
 _DEPEND_ON_ORDER = ALONE, SKEWED
-"""A gang's member met these rules when its turn came, and need not meet them beside the members after it."""
+"""A gang's member met these rules when it was placed, and need not meet them beside the members after it."""
 
 
 def spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:

@@ -161,8 +161,8 @@ class Transaction:
         self._replay(steps, with_filters=False)
         self._must_recheck = bool(steps)
 
-    def give_way(self) -> Generator[Step, Any, None]:
-        """For a task: let real pods go first. Each call replays every step so far. Raises `Conflict`."""
+    def let_pods_go_first(self) -> Generator[Step, Any, None]:
+        """For a task: pause and resume. Each call replays every step so far. Raises `Conflict`."""
         self.pause()
         yield Pause()
         self.resume()

@@ -25,7 +25,7 @@ class Hold(NamedTuple):
     only_against_rivals: bool = False
     """The node is tainted only while other schedulers' pods wait for it, and none has a higher priority."""
     is_limited: bool = True
-    """A hold for a waiting pod counts against the limit of a quarter of the nodes, and waits its turn."""
+    """A hold for a waiting pod counts against the limit of a quarter of the nodes, and may be queued."""
 
     @property
     def is_on_demand(self) -> bool:

@@ -1,4 +1,4 @@
-"""Empties one node: holds it, starts each move when its turn comes, and gives up if the plan no longer holds.
+"""Empties one node: holds it, starts each move when it is next, and gives up if the plan no longer holds.
 
 Moves of different workloads run side by side. Each is validated with the real filters just before it starts.
 """
@@ -21,7 +21,7 @@ from stowage.state.holds import Hold
 _HOLD_OWNER = "consolidation"
 _HOLD_TIMEOUT = 30.0
 _BLOCKED_TIMEOUT = 45.0
-"""Seconds for which a move may be blocked at its turn. The pod that moved before it counts for quotas and
+"""Seconds for which a move may be blocked once it is next. The pod that moved before it counts for quotas and
 anti-affinity until it has terminated, which may take 30 seconds by default."""
 
 
@@ -132,10 +132,10 @@ class ActiveDrain:
                 continue
             if not still_running(self._context.cluster, move.pod):
                 self._remove(move)
-            elif self._has_turn(move):
+            elif self._is_next(move):
                 blocker = yield from self._context.validate(move.planned)
                 self._review()  # Pods may have been scheduled during the validation.
-                if self.stopped or not self._has_turn(move):
+                if self.stopped or not self._is_next(move):
                     continue
                 if blocker is None:
                     self._start(move)
@@ -144,9 +144,9 @@ class ActiveDrain:
             else:
                 self._blocked_since.pop(move, None)
 
-    def _has_turn(self, move: ActiveMove) -> bool:
+    def _is_next(self, move: ActiveMove) -> bool:
         may_start = _stage(move.planned) == 0 or move is self.moves[0]
-        return may_start and self._context.under_way.has_turn(move)
+        return may_start and self._context.under_way.is_next(move)
 
     def _has_waited_enough(self, move: ActiveMove, blocker: Blocker) -> bool:
         if blocker.reason == FAILED_MOVE:  # A cooldown outlasts any wait.

@@ -50,7 +50,7 @@ class ActiveMove:
         self.pod, self.target, self.method = planned.pod, planned.target, planned.method
         """`pod` is the old pod as it was when the move was planned."""
         self.began = math.inf
-        """Infinite while the move waits for its turn."""
+        """Infinite while the move waits to start."""
         self.expects_replacement = False
         """We have sent a write that makes the controller create a pod, though it may not have landed."""
         self.replacement: Pod | None = None

@@ -1,6 +1,6 @@
 """One policy's plan, kept fresh, and how long each of its nodes has been worth emptying.
 
-A plan is made while consolidation is off too, for the policy's status and the metrics. Planning gives way to
+A plan is made while consolidation is off too, for the policy's status and the metrics. Planning pauses for
 pods every few milliseconds, and is spaced out so that it takes a small share of the time on any cluster.
 """
 

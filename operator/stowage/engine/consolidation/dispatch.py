@@ -13,7 +13,7 @@ from stowage.engine.planning.plan import Drain
 from stowage.plugins.steps import Pause, Steps, Task
 
 _MOST_UNDER_WAY = 2 * MOST_RUNNING
-"""With this many moves running or waiting for their turn, another node would be held long before its own."""
+"""With this many moves running or waiting to start, another node would be held long before its own start."""
 _SLOW_MOVE = 30.0
 """Seconds after which a running move keeps us from beginning other nodes of its workload. They would only be
 held in vain, and use up the limit on nodes."""
@@ -65,7 +65,7 @@ class Dispatch:
             agenda.drop(drain)
 
     def _validate(self, drain: Drain) -> Steps[bool]:
-        """Validate each workload's first move. The others depend on it, and are validated at their turn."""
+        """Validate each workload's first move. The others depend on it, and are validated as they start."""
         context, seen = self._context, set()
         for move in drain.moves:
             pod = move.pod

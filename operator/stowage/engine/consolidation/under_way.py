@@ -1,4 +1,4 @@
-"""The moves of all the nodes that are being emptied: whose turn it is, and the room that is kept for them.
+"""The moves of all the nodes that are being emptied: which may start, and the room that is kept for them.
 
 The room is not promised, as a preemptor's is. Other pods keep out of it while they fit elsewhere and take it
 when they do not, because pending pods come before moves.
@@ -20,7 +20,7 @@ class UnderWay:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.by_pod: dict[str, ActiveMove] = {}
-        """By the old pod's UID. They are running, or wait for their turn."""
+        """By the old pod's UID. They are running, or wait to start."""
         self.running: dict[ActiveMove, None] = {}
         self._by_workload: dict[str, list[ActiveMove]] = {}
         self._kept_for: dict[ActiveMove, dict[str, int]] = {}
@@ -65,7 +65,7 @@ class UnderWay:
         """The moves of the pods of this one's controller."""
         return self._by_workload.get(workload_uid(pod), [])
 
-    def has_turn(self, move: ActiveMove) -> bool:
+    def is_next(self, move: ActiveMove) -> bool:
         """A workload's pods move one at a time and in the plan's order, on which their spreading depends."""
         first, *later = self.of_workload(move.pod)
         if first is not move or any(each in self.running for each in later):

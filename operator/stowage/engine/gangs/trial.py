@@ -88,20 +88,20 @@ class Trial:
         """Count some work, and let other pods go first if this search has had its turn."""
         self.passes += passes
         if self.passes >= self._pause_at:
-            yield from self._give_way()
+            yield from self._pause()
 
     def warm_up(self) -> Searching[None]:
         """Do in turns what is costly about the members' rules, which is then cached. Raises `TooCostly`."""
         for member in {member.rules: member for member in self.request.members}.values():
             if has_rules_about_pods(member) or self.profile(member).reservers(member):
                 check = partial(self.transaction.feasible, member, self.profile(member))
-                yield from self._pacer.run(check, self._give_way)
+                yield from self._pacer.run(check, self._pause)
 
-    def _give_way(self) -> Searching[None]:
+    def _pause(self) -> Searching[None]:
         if not self.may_pause:
             return
         rows, self.has_paused = len(self.cluster.nodes), True
-        yield from self.transaction.give_way()
+        yield from self.transaction.let_pods_go_first()
         if rows != len(self.cluster.nodes):
             raise Conflict("the table of nodes has grown, so no mask fits it any longer")
         if not self._is_current():
@@ -227,7 +227,7 @@ class Trial:
         while members and in_a_row < _MOST_REFUSALS_IN_A_ROW:
             yield from self.spend()
             member, waiting = members[0], len(members)
-            verdict = yield from self._pacer.run(partial(self.judge, member, among), self._give_way)
+            verdict = yield from self._pacer.run(partial(self.judge, member, among), self._pause)
             alike = alike or max(sharing_a_verdict(self.cluster, shape.profile, members), 1)
             if len(verdict.rows):
                 in_a_row = 0

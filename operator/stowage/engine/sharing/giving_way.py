@@ -5,9 +5,9 @@ accepts both bindings, and the kubelet rejects the second pod (kubernetes/kubern
 could take the room that we have chosen, and not both would fit, our pod keeps the room in memory and its
 binding waits. Our other pods go on being placed meanwhile. The wait ends in one of four ways:
 
-- The rival lands there. Our pod has lost its turn, and is judged again.
+- The rival lands there. Our pod has lost the room, and is judged again.
 - The rivals have all been bound elsewhere, or deleted.
-- A hold on the node comes into force, which `turns` asks for if it is our turn.
+- A hold on the node comes into force, which `precedence` asks for if our pod has that.
 - `PATIENCE` runs out. Rivals whose scheduler has done nothing in that time are ignored from then on.
 """
 
@@ -18,11 +18,10 @@ from itertools import islice
 
 from stowage.engine.cycle import feasible
 from stowage.engine.effort import in_one_turn
-from stowage.engine.sharing.holds import Holds
+from stowage.engine.sharing.holds import Holds, has_hard_taint
+from stowage.engine.sharing.precedence import Precedence
 from stowage.engine.sharing.rivals import RivalGroup, Rivals
-from stowage.engine.sharing.turns import Turns
 from stowage.engine.tasks import Tasks
-from stowage.model.holds import Purpose
 from stowage.model.pod import Pod
 from stowage.model.policy import DEFAULT_SPEC
 from stowage.plugins.base import Rejected, Unevaluable
@@ -51,16 +50,18 @@ class _Contest:
 
 
 class GivingWay:
-    def __init__(self, cluster: Cluster, rivals: Rivals, holds: Holds, turns: Turns, tasks: Tasks) -> None:
+    def __init__(
+        self, cluster: Cluster, rivals: Rivals, holds: Holds, precedence: Precedence, tasks: Tasks
+    ) -> None:
         self._cluster, self._tasks = cluster, tasks
-        self._rivals, self._holds, self._turns = rivals, holds, turns
+        self._rivals, self._holds, self._precedence = rivals, holds, precedence
         self._stock = Profile("", DEFAULT_SPEC, cluster)
         """What we take any other scheduler's filters to be."""
         self._contests: dict[str, _Contest] = {}
 
     def before_binding(self, pod: Pod, node: str) -> Permit | None:
         """What the pod must wait for on the chosen node, if anything. Ask before it takes its room."""
-        if self._turns.has_waited_enough(pod):
+        if self._precedence.has_waited_enough(pod):
             return None
         contest = self._contests.get(node)
         if contest is None or contest.lost:
@@ -140,19 +141,19 @@ class GivingWay:
         contest.waiting += 1
         try:
             if can_be_held_off and is_our_concern:
-                self._turns.contests(pod, node, list(rivals))
+                self._precedence.contests(pod, node, list(rivals))
             in_time = yield Until(is_over, contest.deadline - self._tasks.now)
         finally:
             contest.waiting -= 1
             if not contest.waiting and self._contests.get(node) is contest:
                 del self._contests[node]
         if not in_time:
-            is_tainted = bool(contest.slot.node and contest.slot.node.hold not in (None, Purpose.EMPTIED))
+            is_tainted = has_hard_taint(contest.slot.node)
             for group, departures in rivals.items():
                 if group.departures == departures and (group.passes_holds or not is_tainted):
                     self._rivals.ignore(group, self._tasks.now)
         elif contest.lost and is_our_concern:
-            self._turns.lost(pod, node)
+            self._precedence.lost(pod, node)
         result = "lost" if contest.lost else "kept" if in_time else "timeout"
         yield Observation("stowage_gave_way_total", 1, (result,))
         return not contest.lost

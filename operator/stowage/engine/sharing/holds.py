@@ -56,7 +56,7 @@ def _is_hard(purpose: Purpose | None) -> bool:
     return purpose is not None and purpose.effect == "NoSchedule"
 
 
-def _has_hard_taint(node: Node | None) -> bool:
+def has_hard_taint(node: Node | None) -> bool:
     return node is not None and _is_hard(node.hold)
 
 
@@ -204,7 +204,7 @@ class Holds:
 
     def _node_changed(self, name: str) -> None:
         node = self._nodes.get(name)
-        if name in self._states and not _has_hard_taint(node):
+        if name in self._states and not has_hard_taint(node):
             self._states[name].settles_at = math.inf
         if name in self._states or (not self._alone and node and not shows(node, None)):
             self._touch(name)
@@ -231,7 +231,7 @@ class Holds:
         elif wanted:
             state.taint_stays_until = -math.inf
         state.wanted = wanted
-        stays_hard = _has_hard_taint(node) and (_is_hard(wanted) or now < state.taint_stays_until)
+        stays_hard = has_hard_taint(node) and (_is_hard(wanted) or now < state.taint_stays_until)
         state.settles_at = min(state.settles_at, now + SETTLING) if stays_hard else math.inf
         if self._alone:
             again = None

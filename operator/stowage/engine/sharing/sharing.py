@@ -4,9 +4,9 @@ from stowage.engine.cycle import Verdict
 from stowage.engine.diagnosis import Diagnosis
 from stowage.engine.policies import Policies
 from stowage.engine.sharing.giving_way import GivingWay
-from stowage.engine.sharing.holds import Holds
+from stowage.engine.sharing.holds import Holds, has_hard_taint
+from stowage.engine.sharing.precedence import Precedence
 from stowage.engine.sharing.rivals import Rivals
-from stowage.engine.sharing.turns import Turns
 from stowage.engine.tasks import Tasks
 from stowage.model.pod import Pod
 from stowage.plugins.node_hold import BEING_EMPTIED
@@ -20,14 +20,14 @@ class Sharing:
         self._cluster, self._alone = cluster, alone
         self.rivals = Rivals(cluster, policies)
         self.holds = Holds(cluster, self.rivals, tasks, alone=alone)
-        self._turns = Turns(cluster, self.rivals, self.holds, tasks)
-        self._giving_way = GivingWay(cluster, self.rivals, self.holds, self._turns, tasks)
+        self._precedence = Precedence(cluster, self.rivals, self.holds, tasks)
+        self._giving_way = GivingWay(cluster, self.rivals, self.holds, self._precedence, tasks)
 
     def chosen(self, pod: Pod, node: str) -> Permit | None:
         """A node has been chosen, and the pod is about to take its room. Returns what it must wait for."""
         if self._alone or not self.rivals:
             return None
-        self._turns.placed(pod, node)
+        self._precedence.placed(pod, node)
         return self._giving_way.before_binding(pod, node)
 
     def rivals_for(self, pod: Pod, node: str) -> list[Pod]:
@@ -35,8 +35,7 @@ class Sharing:
         found = self._cluster.nodes.get(node)
         if not (self.rivals and found):
             return []
-        is_held = found.hold is not None and found.hold.effect == "NoSchedule"
-        groups = self._giving_way.contenders(pod, node, is_held=is_held)
+        groups = self._giving_way.contenders(pod, node, is_held=has_hard_taint(found))
         return [group.example for group in groups]
 
     def gives_back_a_node(self, diagnosis: Diagnosis) -> bool:
@@ -49,4 +48,4 @@ class Sharing:
         if self._alone or not self.rivals or verdict.error or verdict.rejection:
             return
         if not self._cluster.nominations.node_of(verdict.pod.key):
-            self._turns.refused(verdict.pod, verdict.profile)
+            self._precedence.refused(verdict.pod, verdict.profile)

@@ -68,7 +68,7 @@ class ReservationLine:
         return min(ranks, key=ranks.__getitem__, default=None)
 
     def searched(self, request: Request, places: Places | None, now: float) -> None:
-        """Keep the places that a search has found, if there are any and it is still the gang's turn."""
+        """Keep the places that a search has found, if there are any and the gang is still first in line."""
         gang = self.waiting[request.id]
         gang.reserve_again = now + _RECONSIDER
         if places is None:

@@ -1,9 +1,9 @@
-"""Holding nodes for our pods when it is their turn, so that giving way does not starve them.
+"""Holding nodes for our pods that have precedence over rivals, so that giving way does not starve them.
 
-It is a pod's turn when it outranks the rivals, or has lost room to them twice. The other scheduler takes
-freed room faster than a taint can be written, so a node has to be held *before* a pod ends there. Each turn
-that such a pod loses therefore adds one held node. The held nodes serve all of our pods alike, which keeps
-the writes few.
+A pod has precedence when it outranks the rivals, or has lost room to them twice. The other scheduler takes
+freed room faster than a taint can be written, so a node has to be held *before* a pod ends there. Each time
+that such a pod loses room, one more node is therefore held. The held nodes serve all of our pods alike, which
+keeps the writes few.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from stowage.state.cluster import Cluster
 from stowage.state.holds import Hold
 from stowage.state.overlay import Without
 
-_OWNER = "pods whose turn it is"
+_OWNER = "pods that have precedence"
 _LOSSES = 2
 """How often a pod lets rivals of its own priority go first."""
 _MOST_BEFORE_A_LOSS = 8
@@ -34,24 +34,24 @@ _MOST_BEFORE_A_LOSS = 8
 _IDLE = 15.0
 """Seconds for which a held node may keep a rival from room that none of our pods takes."""
 _UNHELPED = 10.0
-"""Seconds after which a pod whose turn it is stops giving way, if no node can be held for it."""
+"""Seconds after which a pod that has precedence stops giving way, if no node can be held for it."""
 _REVIEW = 0.5
 _MOST_WEIGHED = 32
 """How many nodes are weighed for one hold, and how many pods for keeping one."""
 
 
 @dataclass(slots=True)
-class _Turn:
+class _Standing:
     """What is remembered of a pod that has met rivals."""
 
     outranks: bool = False
-    """It has a higher priority than the rivals, and so it is its turn until it is bound."""
+    """It has a higher priority than the rivals, and so has precedence until it is bound."""
     losses: int = 0
     wants_hold: bool = False
     """A node is to be held when the pod next fits nowhere."""
     lost_on: str = ""
     unhelped_since: float | None = None
-    """When it first lost a turn that no hold could make up for."""
+    """When it first lost room that no hold could make up for."""
 
 
 @dataclass(slots=True)
@@ -61,80 +61,88 @@ class _HeldNode:
     idle_since: float | None = None
 
 
-class Turns:
+class Precedence:
     def __init__(self, cluster: Cluster, rivals: Rivals, holds: Holds, tasks: Tasks) -> None:
         self._cluster, self._nodes = cluster, cluster.nodes
         self._rivals, self._holds, self._tasks = rivals, holds, tasks
-        self._turns: dict[str, _Turn] = {}
-        self._due: dict[str, None] = {}
-        """The keys of the pods whose turn it is."""
+        self._standings: dict[str, _Standing] = {}
+        self._preceding: dict[str, None] = {}
+        """The keys of the pods that have precedence."""
         self._held: dict[str, _HeldNode] = {}
         self._reviewing = False
         cluster.feed.pending_changed.react(self._pending_changed)
 
     def has_waited_enough(self, pod: Pod) -> bool:
-        """Whether the pod must take its chance in a race, because holds cannot get it a turn."""
-        turn = self._turns.get(pod.key)
+        """Whether the pod must take its chance in a race, because no hold can get it room."""
+        standing = self._standings.get(pod.key)
         return bool(
-            turn and turn.unhelped_since is not None and self._tasks.now > turn.unhelped_since + _UNHELPED
+            standing
+            and standing.unhelped_since is not None
+            and self._tasks.now > standing.unhelped_since + _UNHELPED
         )
 
     def contests(self, pod: Pod, node: str, rivals: list[RivalGroup]) -> None:
-        """The pod waits for room that rivals of no higher priority want. Hold it if it is the pod's turn."""
+        """Rivals of no higher priority want the pod's room. Hold the node if the pod has precedence."""
         if all(group.example.priority < pod.priority for group in rivals):
-            self._turns.setdefault(pod.key, _Turn()).outranks = True
-            self._due[pod.key] = None
+            self._standings.setdefault(pod.key, _Standing()).outranks = True
+            self._preceding[pod.key] = None
         # A scheduler that has been trying its pods will have taken the room before the taint is written.
-        if pod.key in self._due and self._holds.spare > 0 and not any(group.is_tried for group in rivals):
+        if (
+            pod.key in self._preceding
+            and self._holds.spare > 0
+            and not any(group.is_tried for group in rivals)
+        ):
             self._hold(node, pod)
 
     def lost(self, pod: Pod, node: str) -> None:
         """A rival of no higher priority has taken the room that the pod waited for."""
-        turn = self._turns.setdefault(pod.key, _Turn())
-        turn.losses, turn.lost_on = turn.losses + 1, node
-        if turn.losses >= _LOSSES or pod.key in self._due:
-            self._due[pod.key] = None
-            turn.wants_hold = True
+        standing = self._standings.setdefault(pod.key, _Standing())
+        standing.losses, standing.lost_on = standing.losses + 1, node
+        if standing.losses >= _LOSSES or pod.key in self._preceding:
+            self._preceding[pod.key] = None
+            standing.wants_hold = True
 
     def placed(self, pod: Pod, node: str) -> None:
-        """The pod has been given room on the node. On a held node, that uses up a turn.
+        """The pod has been given room on the node. On a held node, that uses up one pod's precedence.
 
         It may be another pod's, since the queue decides which of our pods goes first. Otherwise the hold
         would last for as long as we have pods, and the other scheduler would starve instead.
         """
         if held := self._held.get(node):
             held.used, pending = self._tasks.now, self._cluster.pending
-            if pod.key not in self._due:
-                equals = (key for key in self._due if pending[key].priority == pod.priority)
-                self._due.pop(next((key for key in equals if not self._turns[key].outranks), ""), None)
+            if pod.key not in self._preceding:
+                equals = (key for key in self._preceding if pending[key].priority == pod.priority)
+                self._preceding.pop(
+                    next((key for key in equals if not self._standings[key].outranks), ""), None
+                )
 
     def refused(self, pod: Pod, profile: Profile) -> None:
-        """The pod fits nowhere, and is not about to preempt. Hold a node for it if it is its turn."""
-        turn = self._turns.get(pod.key)
-        if turn and turn.wants_hold:
-            turn.wants_hold = False
-            self._hold_another(pod, profile, turn)
-        elif turn is None and self._rivals.any_below(pod.priority):
+        """The pod fits nowhere, and is not about to preempt. Hold a node for it if it has precedence."""
+        standing = self._standings.get(pod.key)
+        if standing and standing.wants_hold:
+            standing.wants_hold = False
+            self._hold_another(pod, profile, standing)
+        elif standing is None and self._rivals.any_below(pod.priority):
             self._hold_ahead(pod, profile)
 
     def _hold_ahead(self, pod: Pod, profile: Profile) -> None:
         if self._holds.spare > 0 and len(self._held) < _MOST_BEFORE_A_LOSS:
-            turn = self._turns[pod.key] = _Turn()
+            standing = self._standings[pod.key] = _Standing()
             if node := self._choose(pod, profile, "", pod.priority - 1):
-                turn.outranks = True
-                self._due[pod.key] = None
+                standing.outranks = True
+                self._preceding[pod.key] = None
                 self._hold(node, pod)
 
-    def _hold_another(self, pod: Pod, profile: Profile, turn: _Turn) -> None:
+    def _hold_another(self, pod: Pod, profile: Profile, standing: _Standing) -> None:
         hosts, rows = self._rivals.hosts(pod), self._nodes.rows
         serving = [name for name in self._held if self._nodes.get(name) and hosts[rows[name]]]
-        node = self._choose(pod, profile, turn.lost_on, pod.priority)
+        node = self._choose(pod, profile, standing.lost_on, pod.priority)
         if node and (self._holds.spare > 0 or self._give_up_one(serving)):
             self._hold(node, pod)
         if any(name and not self._holds.is_refused(name) for name in (node, *serving)):
-            turn.unhelped_since = None
-        elif turn.unhelped_since is None:
-            turn.unhelped_since = self._tasks.now
+            standing.unhelped_since = None
+        elif standing.unhelped_since is None:
+            standing.unhelped_since = self._tasks.now
 
     def _give_up_one(self, serving: list[str]) -> bool:
         """At the limit, end the least used hold, unless one that could serve the pod has just been used."""
@@ -149,7 +157,7 @@ class Turns:
     def _choose(self, pod: Pod, profile: Profile, lost_on: str, highest_rival: int) -> str:
         """The node, not yet held, on which room for the pod is likeliest to come free.
 
-        That is one where a pod is terminating. Failing that, a pod has just ended where the turn was lost,
+        That is one where a pod is terminating. Failing that, a pod has just ended where the room was lost,
         and others may follow; unless the rival that took its place is the only pod there that could.
         """
         slots = self._nodes.slots
@@ -217,8 +225,8 @@ class Turns:
             self._reviewing = False
 
     def _review(self) -> None:
-        due = [self._cluster.pending[key] for key in self._due]
-        unlike = {(pod.priority, pod.rules, *pod.demand.requests.items()): pod for pod in due}
+        preceding = [self._cluster.pending[key] for key in self._preceding]
+        unlike = {(pod.priority, pod.rules, *pod.demand.requests.items()): pod for pod in preceding}
         hosts = [(pod.priority, self._rivals.hosts(pod)) for pod in islice(unlike.values(), _MOST_WEIGHED)]
         for name in list(self._held):
             if not self._holds.has(name, _OWNER) or not self._nodes.get(name):
@@ -242,5 +250,5 @@ class Turns:
         return held.idle_since is not None and now > max(held.idle_since, held.used) + _IDLE
 
     def _pending_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old and new is None and self._turns.pop(old.key, None):
-            self._due.pop(old.key, None)
+        if old and new is None and self._standings.pop(old.key, None):
+            self._preceding.pop(old.key, None)
