@@ -146,8 +146,9 @@ def test_removing_a_bound_pod_frees_its_device():
 
 def test_only_the_chosen_nodes_are_offered():
     cluster, profile = parts(Rig(node("a", 1), node("b", 1)))
-    with Transaction(cluster, among=cluster.matching.named(("b",))) as transaction:
-        assert [place_anywhere(transaction, record(pod(name, 1)), profile) for name in "pq"] == ["b", None]
+    with Transaction(cluster) as transaction:
+        verdict = transaction.judge(record(pod("p", 1)), profile, cluster.matching.named(("b",)))
+    assert verdict.rows.tolist() == [cluster.nodes.rows["b"]]
 
 
 @pytest.mark.parametrize("commits", [False, True])

@@ -8,9 +8,9 @@ Only one line of work may use the state at a time. A task that must wait, or tha
 takes its trial state out with `pause` and puts it back with `resume`. The cluster may have changed in
 between, so `commit` then runs the filters again for every placement.
 
-    with Transaction(cluster, among=rack) as transaction:
+    with Transaction(cluster) as transaction:
         for pod in pods:
-            verdict = transaction.judge(pod, profile)
+            verdict = transaction.judge(pod, profile, among=rack)
             if not len(verdict.rows):
                 return  # Leaving the block rolls back.
             transaction.place(pod, profile, int(verdict.rows[verdict.totals.argmax()]))
@@ -58,14 +58,13 @@ class _Step(NamedTuple):
 
 
 class Transaction:
-    def __init__(self, cluster: Cluster, among: Mask | None = None) -> None:
-        """`among` limits the nodes that pods are judged for. Rules still count the pods on all nodes."""
-        self._cluster, self._among = cluster, among
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._log = UndoLog(cluster)
         self._steps: list[_Step] = []
         self._assumed: dict[str, Assumed] = {}
-        self._paused: tuple[list[_Step], tuple[str, ...] | None] | None = None
-        """The steps to replay, and `among` by name, since a row may pass to another node."""
+        self._paused: list[_Step] | None = None
+        """The steps to replay."""
         self._must_recheck = False
 
     def __enter__(self) -> Self:
@@ -75,12 +74,13 @@ class Transaction:
         self.rollback()
 
     def judge(self, pod: Pod, profile: Profile, among: Mask | None = None) -> Verdict:
-        return judge(self._cluster, profile, pod, self._nodes(among))
+        """`among` limits the nodes that the pod is judged for. Rules still count the pods on all nodes."""
+        return judge(self._cluster, profile, pod, among)
 
     def feasible(self, pod: Pod, profile: Profile, among: Mask | None = None) -> Mask:
         """The filters alone. No row is feasible for a pod that is rejected or cannot be evaluated."""
         try:
-            return feasible(self._cluster, profile, pod, self._nodes(among))
+            return feasible(self._cluster, profile, pod, among)
         except (Rejected, Unevaluable):
             return self._cluster.nodes.present & False
 
@@ -147,17 +147,13 @@ class Transaction:
         return assumed
 
     def pause(self) -> None:
-        slots, among = self._cluster.nodes.slots, self._among
-        names = None if among is None else tuple(slots[row].name for row in among.nonzero()[0].tolist())
-        self._paused = self._steps.copy(), names
+        self._paused = self._steps.copy()
         self.rollback()
 
     def resume(self) -> None:
         """Savepoints still hold afterwards, but rows and masks from before may not. Raises `Conflict`."""
-        assert self._paused, "the transaction is not paused"
-        (steps, names), self._paused = self._paused, None
-        if names is not None:
-            self._among = self._cluster.matching.named(names) & self._cluster.nodes.present
+        assert self._paused is not None, "the transaction is not paused"
+        steps, self._paused = self._paused, None
         self._replay(steps, with_filters=False)
         self._must_recheck = bool(steps)
 
@@ -178,11 +174,6 @@ class Transaction:
         for room in self._cluster.promised_rooms:
             if promise := room.by_pod.get(key):
                 self._log.do(partial(room.clear, key), partial(room.restore, promise))
-
-    def _nodes(self, among: Mask | None) -> Mask | None:
-        if among is None or self._among is None:
-            return self._among if among is None else among
-        return among & self._among
 
     def _reserve(self, pod: Pod, profile: Profile, row: int) -> tuple[Reservation, ...]:
         reservers = profile.reservers(pod)

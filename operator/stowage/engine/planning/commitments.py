@@ -43,7 +43,7 @@ def keep_room_for_pending_pods(
 
     It gets its nominated node or else the one with the most pods, which is the likeliest to stay anyway.
     """
-    stock, transaction = Profile("", DEFAULT_SPEC, cluster), Transaction(cluster, among)
+    stock, transaction = Profile("", DEFAULT_SPEC, cluster), Transaction(cluster)
     refused: set[object] = set()
     homes: dict[str, str] = {}
     for some in in_slices(cluster.pending.values()):
@@ -52,7 +52,8 @@ def keep_room_for_pending_pods(
             needs = id(pod.demand), pod.rules, pod.controller or pod.labels, pod.volumes, pod.claims
             if pod.gates or not must_move(pod) or pod.key in cluster.pods.placed or needs in refused:
                 continue
-            work = partial(_keep_room, cluster, transaction, pod, profiles.get(pod.scheduler_name, stock))
+            profile = profiles.get(pod.scheduler_name, stock)
+            work = partial(_keep_room, cluster, transaction, pod, profile, among)
             with suppress(TooCostly):
                 if node := (yield from in_turns(cluster, transaction, work)):
                     homes[pod.key] = node
@@ -62,8 +63,10 @@ def keep_room_for_pending_pods(
     return homes
 
 
-def _keep_room(cluster: Cluster, transaction: Transaction, pod: Pod, profile: Profile) -> str | None:
-    rows = np.flatnonzero(transaction.feasible(pod, profile))
+def _keep_room(
+    cluster: Cluster, transaction: Transaction, pod: Pod, profile: Profile, among: Mask
+) -> str | None:
+    rows = np.flatnonzero(transaction.feasible(pod, profile, among))
     if not len(rows):
         return None
     nominated = rows == cluster.nodes.rows.get(pod.nominated_node)
