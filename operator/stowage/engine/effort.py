@@ -99,20 +99,20 @@ class Pacer:
     The limit holds for each call of `run` by itself. The task must bound the number of calls.
     """
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, turn: float = TURN) -> None:
+        self._cluster, self._turn = cluster, turn
         self._turn_began = cluster.work.spent
 
     def run(
-        self, work: Callable[[], Result], pause: Callable[[], Generator[Step, Any, None]] = _pause
-    ) -> Generator[Step, Any, Result]:
-        """`work` must change nothing, and be right to call again after `pause`. Raises `TooCostly`."""
+        self, work: Callable[[], Result], pause: Callable[[], Generator[Any, Any, None]] = _pause
+    ) -> Generator[Any, Any, Result]:
+        """Yields what `pause` does, after which `work` must be right to call again. Raises `TooCostly`."""
         meter, effort = self._cluster.work, Effort(self._cluster)
         while True:
-            if meter.spent - self._turn_began > TURN / 2:
+            if meter.spent - self._turn_began > self._turn / 2:
                 yield from pause()
                 self._turn_began = meter.spent
             try:
-                return effort.take_turn(work)
+                return effort.take_turn(work, self._turn)
             except TurnOver:
                 continue

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from stowage.engine.consolidation.context import Context, not_all_ready
 from stowage.engine.planning.movability import how_to_move
+from stowage.engine.planning.pausing import yielding
 from stowage.engine.planning.plan import Blocker, Drain, Options, Plan
 from stowage.engine.planning.planner import find_plan
 from stowage.model.cost import PriceList
@@ -142,14 +143,7 @@ class Agenda:
             objection=self._objection,
             under_way=[each.planned for each in context.under_way.by_pod.values()],
         )
-        steps = find_plan(context.cluster, options)
-        while True:
-            try:
-                next(steps)
-            except StopIteration as end:
-                plan: Plan = end.value
-                return plan
-            yield Pause()
+        return (yield from yielding(Pause(), find_plan(context.cluster, options)))
 
     def _objection(self, pod: Pod) -> Blocker | None:
         cluster, under_way = self._context.cluster, self._context.under_way

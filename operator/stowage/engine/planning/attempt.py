@@ -9,8 +9,9 @@ from stowage.engine.effort import TooCostly
 from stowage.engine.planning.candidates import Candidate
 from stowage.engine.planning.movability import workload_name
 from stowage.engine.planning.nodes_to_keep import MOST_TO_START
+from stowage.engine.planning.pausing import in_turns
 from stowage.engine.planning.plan import Blocker, Drain, Move
-from stowage.engine.planning.simulation import Simulation, in_turns, replacement_of
+from stowage.engine.planning.simulation import Simulation, replacement_of
 from stowage.engine.planning.survey import RECEIVES, Survey
 from stowage.engine.planning.targets import is_accelerator
 from stowage.engine.transaction import Transaction

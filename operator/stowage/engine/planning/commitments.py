@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from stowage.engine.effort import TooCostly
 from stowage.engine.planning.movability import must_move
+from stowage.engine.planning.pausing import in_slices, in_turns
 from stowage.engine.planning.plan import Move
-from stowage.engine.planning.simulation import in_turns
-from stowage.engine.planning.snapshot import in_slices
 from stowage.engine.transaction import Transaction
 from stowage.model.pod import Pod
 from stowage.model.policy import DEFAULT_SPEC

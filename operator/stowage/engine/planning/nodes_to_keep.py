@@ -40,7 +40,7 @@ def guesses() -> Iterator[Guess]:
 
 
 def nodes_to_keep(survey: Survey, guess: Guess, lots: "np.random.Generator") -> Generator[None, None, Mask]:
-    pods, hourly = survey.workload.on_rows("pods"), survey.hourly
+    pods, hourly = survey.demand.on_rows("pods"), survey.hourly
     in_use, candidates = survey.cluster.replicas.in_use(), pods > 0
     choices = candidates
     if guess.use_empty_nodes:
@@ -48,7 +48,7 @@ def nodes_to_keep(survey: Survey, guess: Guess, lots: "np.random.Generator") -> 
     cost: Floats = np.maximum(hourly, 1e-9)
     crowding = pods / cost / (pods.sum() / cost[candidates].sum())
     bonus = guess.crowding_bonus * crowding.clip(max=3) + guess.noise * lots.random(len(cost))
-    room = survey.workload.room(guess.fill * (1 - survey.options.headroom), guess.shape_tolerance)
+    room = survey.demand.room(guess.fill * (1 - survey.options.headroom), guess.shape_tolerance)
     staying = survey.receivers & in_use & ~candidates
     return _add_until_enough(survey, staying, choices & survey.receivers, (1 + bonus) / cost, room)
 
@@ -61,11 +61,11 @@ def _add_until_enough(
     The next node is the one that covers most of what the group still lacks, in the proportions in which it
     lacks it, times the node's `worth`.
     """
-    cluster, workload = survey.cluster, survey.workload
-    resources, kept = list(workload.requests), staying.copy()
+    cluster, demand = survey.cluster, survey.demand
+    resources, kept = list(demand.requests), staying.copy()
     zones = cluster.nodes.label(ZONE).ids
     size = cluster.nodes.resource("cpu").allocatable
-    for group in workload.groups():
+    for group in demand.groups():
         yield
         lacking = np.array([group.requests[name] for name in resources], dtype=np.float64)
         lacking = _take_room(room, kept & group.eligible, lacking)

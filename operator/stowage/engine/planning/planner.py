@@ -7,7 +7,6 @@ choice, so there it makes several guesses and returns the best.
 
 from collections.abc import Generator
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from stowage.engine.planning.attempt import Attempt
 from stowage.engine.planning.commitments import keep_room_for_pending_pods
 from stowage.engine.planning.movability import must_move
 from stowage.engine.planning.nodes_to_keep import guesses, nodes_to_keep
+from stowage.engine.planning.pausing import yielding
 from stowage.engine.planning.plan import Drain, Options, Plan
 from stowage.engine.planning.survey import Survey
 from stowage.engine.transaction import Transaction
@@ -26,8 +26,6 @@ _PODS_IN_ALL_ATTEMPTS = 8_000
 _SHARE_BEFORE_SEARCH = 0.15
 """Of the time, roughly, for showing progress."""
 
-T = TypeVar("T")
-
 
 def find_plan(cluster: Cluster, options: Options) -> Generator[float, None, Plan]:
     """Yields its progress, from 0 to 1, every few milliseconds. The same cluster gives the same plan.
@@ -35,12 +33,12 @@ def find_plan(cluster: Cluster, options: Options) -> Generator[float, None, Plan
     The plan is for the cluster as it was at the start. The cluster is never written to, so it may change at
     any yield, and the generator may be abandoned.
     """
-    copy = yield from _at_progress(0.0, snapshot.copy_of(cluster))
+    copy = yield from yielding(0.0, snapshot.copy_of(cluster))
     survey = Survey(copy, options)
-    yield from _at_progress(_SHARE_BEFORE_SEARCH / 2, survey.take())
+    yield from yielding(_SHARE_BEFORE_SEARCH / 2, survey.take())
     best = yield from _best_attempt(survey)
     drains = best.drains if best else []
-    pending_on_freed = yield from _at_progress(1.0, _pending_on_freed(survey, drains))
+    pending_on_freed = yield from yielding(1.0, _pending_on_freed(survey, drains))
     names = [slot.name for slot in copy.nodes.slots]
     blocked = {row: [blocker] for row, blocker in (best.blocked.items() if best else ())} | survey.blocked
     in_use = np.flatnonzero(survey.in_use).tolist()
@@ -51,22 +49,22 @@ def find_plan(cluster: Cluster, options: Options) -> Generator[float, None, Plan
         cost=float(survey.hourly[survey.in_use].sum()),
         pending_on_freed=pending_on_freed,
     )
-    yield from _at_progress(1.0, snapshot.discard(copy))
+    yield from yielding(1.0, snapshot.discard(copy))
     return plan
 
 
 def _best_attempt(survey: Survey) -> Generator[float, None, Attempt | None]:
     if not survey.candidates:
         return None
-    count = min(max(_PODS_IN_ALL_ATTEMPTS // survey.workload.requests["pods"], 1), _MOST_ATTEMPTS)
+    count = min(max(_PODS_IN_ALL_ATTEMPTS // survey.demand.requests["pods"], 1), _MOST_ATTEMPTS)
     share, lots = (1 - _SHARE_BEFORE_SEARCH) / count, np.random.default_rng(0)
     transaction = Transaction(survey.cluster)
     attempts: list[Attempt] = []
     for index, guess in enumerate(islice(guesses(), count)):
         progress = _SHARE_BEFORE_SEARCH + index * share
         if attempts:
-            yield from _at_progress(progress, attempts[-1].undo())
-        kept = yield from _at_progress(progress, nodes_to_keep(survey, guess, lots))
+            yield from yielding(progress, attempts[-1].undo())
+        kept = yield from yielding(progress, nodes_to_keep(survey, guess, lots))
         attempts.append(Attempt(survey, transaction, kept, last=index == count - 1))
         for tried in attempts[-1].run():
             yield progress + tried * share
@@ -87,14 +85,3 @@ def _pending_on_freed(survey: Survey, drains: list[Drain]) -> Generator[None, No
     still_empty = ~survey.in_use & ~started
     yield from keep_room_for_pending_pods(cluster, survey.profiles, survey.receivers & still_empty)
     return (yield from keep_room_for_pending_pods(cluster, survey.profiles, survey.receivers & freed))
-
-
-def _at_progress(progress: float, steps: Generator[None, None, T]) -> Generator[float, None, T]:
-    """Run the steps, and yield this progress at each of their pauses."""
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        yield progress

@@ -4,12 +4,10 @@ A replacement is scheduled while the old pod still holds its place, and then run
 must pass the filters both with and without the old pod.
 """
 
-from collections.abc import Callable, Generator, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from stowage.engine.effort import SHORT_TURN, Effort
 from stowage.engine.planning.movability import workload_name
 from stowage.engine.planning.plan import Blocker
 from stowage.engine.planning.restrictions import restrictions
@@ -18,9 +16,6 @@ from stowage.model.pod import Pod
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
-from stowage.state.work import TurnOver
-
-T = TypeVar("T")
 
 
 def replacement_of(pod: Pod) -> Pod:
@@ -35,22 +30,8 @@ def _beside_old_pod(pod: Pod) -> Pod:
 
 def _looks_at_other_pods(pod: Pod, profile: Profile) -> bool:
     """If not, the old pod bears on no node but its own."""
-    rules, defaults = pod.rules, profile.spec.default_spreading
-    implied = (defaults and defaults.constraints) or ()
-    return bool(rules.affinity or rules.anti_affinity or rules.spreading) or any(
-        each.when_unsatisfiable == "DoNotSchedule" for each in implied
-    )
-
-
-def in_turns(cluster: Cluster, transaction: Transaction, work: Callable[[], T]) -> Generator[None, None, T]:
-    """Do one pod's work, with pauses if its rules are costly to judge. Raises `TooCostly`."""
-    effort, savepoint = Effort(cluster), transaction.savepoint()
-    while True:
-        yield
-        try:
-            return effort.take_turn(work, SHORT_TURN)
-        except TurnOver:
-            transaction.rollback(savepoint)
+    rules = pod.rules
+    return bool(rules.affinity or rules.anti_affinity or rules.spreading or profile.hard_default_spreading)
 
 
 class Simulation:

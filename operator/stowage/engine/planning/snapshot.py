@@ -4,24 +4,13 @@ A plan for a large cluster is tens of thousands of moves, too many to roll back 
 needs the scheduler. So the search runs on a copy. Records are immutable and are shared with the real cluster.
 """
 
-from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Generator
 
+from stowage.engine.planning.pausing import in_slices
 from stowage.model.meta import Kind, Record
 from stowage.model.node import NODES
 from stowage.state.cluster import Cluster
 from stowage.state.table import Table
-
-_SLICE = 200
-T = TypeVar("T")
-
-
-def in_slices(items: Iterable[T]) -> Iterator[list[T]]:
-    """As many objects at a time as a few milliseconds allow."""
-    rest = iter(items)
-    while some := list(islice(rest, _SLICE)):
-        yield some
 
 
 def copy_of(cluster: Cluster) -> Generator[None, None, Cluster]:

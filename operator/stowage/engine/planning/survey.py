@@ -4,12 +4,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from stowage.engine.planning.candidates import Candidate, Workload, examine
+from stowage.engine.planning.candidates import Candidate, examine
 from stowage.engine.planning.commitments import keep_room_for_pending_pods, make_moves_under_way
 from stowage.engine.planning.movability import can_receive
+from stowage.engine.planning.pausing import in_slices
 from stowage.engine.planning.plan import Blocker, Options
-from stowage.engine.planning.snapshot import in_slices
 from stowage.engine.planning.targets import Targets
+from stowage.engine.planning.total_demand import TotalDemand
 from stowage.model.meta import Owner
 from stowage.plugins.profile import Profile
 from stowage.state.arrays import Mask
@@ -32,7 +33,7 @@ class Survey:
         self.receivers: Mask = np.zeros(len(cluster.nodes), dtype=np.bool_)
         """The rows that may receive pods."""
         self.profiles: dict[str, Profile] = {}
-        self.workload = Workload(cluster)
+        self.demand = TotalDemand(cluster)
         self.candidates: list[Candidate] = []
         """In the order in which they are tried: those with the fewest pods for their cost come first."""
         self.blocked: dict[int, list[Blocker]] = {}
@@ -60,13 +61,13 @@ class Survey:
                 found = [RECEIVES] if being_filled[row] else examine(cluster, options, node)
                 if isinstance(found, Candidate):
                     self.candidates.append(found)
-                    self.workload.add(found)
+                    self.demand.add(found)
                 else:
                     self.blocked[row] = found
         yield from self._sort_candidates()
 
     def _sort_candidates(self) -> Generator[None, None, None]:
-        self.targets, slots = Targets(self.cluster, self.workload.requests), self.cluster.nodes.slots
+        self.targets, slots = Targets(self.cluster, self.demand.requests), self.cluster.nodes.slots
         for candidate in self.candidates:
             yield
             candidate.pods.sort(key=self.targets.hardest_first)
