@@ -207,9 +207,14 @@ class Room:
         return rows
 
 
-def how_many_fit(cluster: Cluster, requests: Mapping[str, int], rows: Ints | Mask) -> Ints:
+def how_many_fit(
+    cluster: Cluster, requests: Mapping[str, int], rows: Ints | Mask, *, if_empty: bool = False
+) -> Ints:
     """On each of these rows, how many pods with these requests the free resources would hold."""
-    fitting = [cluster.nodes.resource(name).free[rows] // min(each, LIMIT) for name, each in requests.items()]
+    fitting = []
+    for name, amount in requests.items():
+        column = cluster.nodes.resource(name)
+        fitting.append((column.allocatable if if_empty else column.free)[rows] // min(amount, LIMIT))
     least: Ints = np.minimum.reduce(fitting)
     return least
 

@@ -3,23 +3,23 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from stowage.kube.reader import ApiError, Reader, Right
 from stowage.model.kinds import KINDS
 from stowage.model.policy import GROUP, PLURAL
 from stowage.offline.doctor.dependents import Dependents
+from stowage.offline.doctor.finding import SHOWN, Finding
 from stowage.offline.doctor.inventory import Inventory
 from stowage.offline.doctor.lease import LEASES, NAME, NAMESPACE, leadership
 from stowage.offline.doctor.moves import check_moves
 from stowage.offline.doctor.objects import NODES, POLICIES, Item
+from stowage.offline.words import some
 
 INSTALLED = "installed"
 """The check that stands in for those of an installation where there is none."""
 OLDEST, NEWEST = 33, 37
 """The minor versions of Kubernetes 1 whose rules Stowage follows. See docs/guarantees.md."""
-
-Finding = tuple[Literal["ok", "warn", "fail"], str]
 
 
 class Check(NamedTuple):
@@ -39,7 +39,6 @@ _OPTIONAL = {
     _TAINT_NODES: "hold a node against other schedulers",
 }
 """The rights that can be left out, each with what Stowage cannot do without it."""
-_NODES_SHOWN = 5
 RIGHTS = (
     *_rights("create", "pods/binding"),
     *_rights("get create update", LEASES),
@@ -135,8 +134,7 @@ def _granted(reader: Reader) -> Finding:
         lacks = (f"may not {right}, so it cannot {_OPTIONAL[right]}" for right in missing)
         return "warn", f"{account} {'; it '.join(lacks)}"
     if missing:
-        more = f", and {len(missing) - 5} more" if len(missing) > 5 else ""
-        return "fail", f"{account} may not {', '.join(map(str, missing[:5]))}{more}"
+        return "fail", f"{account} may not {some([str(right) for right in missing], SHOWN)}"
     return "ok", f"{account} has all that it needs"
 
 
@@ -171,9 +169,7 @@ def _holds(reader: Reader, inventory: Inventory) -> Finding:
     ]
     if not held:
         return "ok", "no node has Stowage's taint"
-    more = f", and {len(held) - _NODES_SHOWN:,} more" if len(held) > _NODES_SHOWN else ""
-    listed = ", ".join(held[:_NODES_SHOWN]) + more
-    cure = "The commands below do that"
+    listed, cure = some(held, SHOWN), "The commands below do that"
     if not leadership(reader).has_leader:
         return "fail", f"no leader is there to take Stowage's taint off {listed}. {cure}"
     if not _allowed(reader, _TAINT_NODES):

@@ -1,13 +1,13 @@
 """The pods that consolidation has detached from their ReplicaSets, and whether anyone will see to them."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from stowage.kube.reader import Right
+from stowage.offline.doctor.finding import SHOWN, Finding
 from stowage.offline.doctor.inventory import Inventory
+from stowage.offline.words import some
 
 RIGHTS = Right("patch", "pods"), Right("create", "pods/eviction")
-_PODS_SHOWN = 5
 
 
 def check_moves(
@@ -16,14 +16,13 @@ def check_moves(
     is_allowed: Callable[[Right], bool],
     *,
     is_absent: bool,
-) -> tuple[Literal["ok", "warn", "fail"], str]:
+) -> Finding:
     moving = [
         f"{pod.key} (to {pod.move.target} since {pod.move.since or 'an unknown time'})"
         for pod in inventory.moving_pods
         if pod.move
     ]
-    more = f", and {len(moving) - _PODS_SHOWN:,} more" if len(moving) > _PODS_SHOWN else ""
-    listed, cure = ", ".join(moving[:_PODS_SHOWN]) + more, "The commands below undo it"
+    listed, cure = some(moving, SHOWN), "The commands below undo it"
     enabled = [policy.name for policy in inventory.policies if policy.spec.consolidation.moves_pods]
     if moving and not has_leader():
         return "fail", f"no leader is there to finish or undo the move of {listed}. {cure}"

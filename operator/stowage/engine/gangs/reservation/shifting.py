@@ -26,7 +26,7 @@ from stowage.engine.gangs.room import how_many_fit
 from stowage.engine.tasks import Tasks
 from stowage.plugins.base import Rejected, Unevaluable
 from stowage.plugins.profile import Profile
-from stowage.state.arrays import LIMIT, Ints
+from stowage.state.arrays import Ints
 from stowage.state.changes import Changed
 from stowage.state.cluster import Cluster
 from stowage.state.promised_room import Promise
@@ -120,10 +120,10 @@ class Shifting:
         return max((1 - slot.free(name) / amount for name, amount in wanted.items()), default=0)
 
     def _is_small(self, promise: Promise) -> bool:
-        nodes, requests = self._cluster.nodes, promise.pod.demand.requests
-        slots = [nodes.resource(name).allocatable // min(amount, LIMIT) for name, amount in requests.items()]
+        cluster, requests = self._cluster, promise.pod.demand.requests
+        slots = how_many_fit(cluster, requests, cluster.nodes.present, if_empty=True)
         members = len(self._line.kept.by_gang[promise.pod.gang.id]) if promise.pod.gang else 0
-        return bool(members <= _SMALL_SHARE * np.minimum.reduce(slots).sum())
+        return bool(members <= _SMALL_SHARE * slots.sum())
 
     def _free_slots(self, promise: Promise) -> int:
         """About how many members like this one the other nodes could take now."""
