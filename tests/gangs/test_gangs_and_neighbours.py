@@ -108,3 +108,15 @@ def test_a_gang_gets_back_the_nodes_of_a_rack_that_is_not_the_roomiest():
     stage = SharedStage(*nodes, *low, *gang("job", 2, required=RACK, priority=10))
     bound = stage.after(5)
     assert (set(bound.values()), stage.evicted) == ({"b0", "b1"}, [])
+
+
+def test_a_gang_that_has_long_been_refused_still_takes_a_node_back_before_it_evicts():
+    busy, low = full("a", priority=10), full("b", scheduler="stowage")
+    stage = SharedStage(*busy, *low, *gang("job", 2, gpus=0, cpu=2, priority=10))
+    stage.after(30)
+    stage.put(*being_emptied("c"))
+    stage.after(3)
+    stage.end("a0")
+    stage.end("a1")
+    bound = stage.after(5)
+    assert (set(bound.values()), stage.evicted) == ({"a", "c"}, [])

@@ -90,6 +90,10 @@ def _decide(trial: Trial, evaluator: Evaluator, context: Context) -> Searching[D
                 decision.preemption_remark = (
                     "evicting pods of lower priority would not make the whole gang fit."
                 )
+            elif decision.evictions.victims and context.known_shortfall and trial.cluster.held.emptying:
+                # Nodes that are being emptied may do by now. A pause could spoil the choice of victims.
+                trial.may_pause = False
+                decision.shortfall = yield from shortfall_of(trial, room)
     if context.should_reserve and decision.evictions is None:
         decision.reservation = yield from ReservationFinder(trial).find(room, context.kept)
     return decision
