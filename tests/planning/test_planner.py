@@ -6,8 +6,10 @@ from stowage.engine.planning.plan import Options
 from stowage.engine.planning.planner import find_plan
 from stowage.engine.planning.simulation import Simulation
 from stowage.engine.planning.validation import validate
-from testbed import node, pod
+from testbed import node, pod, policy
+from testbed.gangs import RACK, gang
 from tests.core.rig import Rig
+from tests.gangs.gang_rig import GangRig
 from tests.offline.manifests import GPU, ZONE, claim, meta, mounting, volume
 from tests.planning.builders import (
     HOSTNAME,
@@ -233,3 +235,23 @@ def test_validation_sees_what_has_changed(change, reason):
     blocker = validate(cluster, rig.engine.policies.profiles, drain.moves)
     assert (blocker and blocker.reason) == reason
     assert cluster.pods.placed == before
+
+
+def test_a_node_stays_for_a_preemptor_whose_victim_is_still_terminating():
+    victim = pod("victim", 6, nodeName="a")
+    victim["metadata"]["deletionTimestamp"] = "2027-01-01T00:00:00Z"
+    urgent = pod("urgent", 6, scheduler="default-scheduler") | {"status": {"nominatedNodeName": "a"}}
+    plan = plan_of(Rig(*nodes("ab"), anchor("b", 4), *service("web", "a"), victim, urgent))
+    assert (plan.drains, plan.blocked["a"][0].reason) == ([], "pending-pod")
+
+
+def test_a_node_stays_while_room_is_reserved_there_for_a_gang():
+    rack = [node(name, 8, "32Gi", labels={RACK: name[0]}) for name in ("a0", "a1", "b0", "c0")]
+    others = [pod("task", 8, nodeName="a1", restartPolicy="Never"), *service("web", ["a0"])]
+    others += [pod(f"{home}-{number}", "100m", nodeName=home) for home in ("b0", "c0") for number in range(2)]
+    members = gang("job", 2, gpus=0, cpu=6, required=RACK)
+    rig = GangRig(policy(gangs={"reserveAfter": "0s"}), *rack, *others, *members)
+    rig.settle()
+    assert "Room is reserved" in rig.message("job-0")
+    plan = plan_of(rig)
+    assert (plan.drains, plan.blocked["a0"][0].reason) == ([], "pending-pod")

@@ -35,12 +35,22 @@ def make_moves_under_way(cluster: Cluster, moves: Sequence[Move]) -> Generator[N
     return cluster.matching.named(sources), cluster.matching.named(targets)
 
 
+def keep_promised_room(cluster: Cluster) -> Generator[None, None, None]:
+    """A pod that is nominated to a node in use gets its room there, even if its victims have yet to leave."""
+    in_use = cluster.replicas.in_use().copy()
+    for some in in_slices(cluster.pending.values()):
+        yield
+        for pod in filter(must_move, some):
+            if cluster.nodes.get(pod.nominated_node) and in_use[cluster.nodes.rows[pod.nominated_node]]:
+                cluster.pods.put(_only_its_room(pod).on(pod.nominated_node))
+
+
 def keep_room_for_pending_pods(
     cluster: Cluster, profiles: Mapping[str, Profile], among: Mask
 ) -> Generator[None, None, dict[str, str]]:
     """Give each pending pod that fits one of these rows some room there. Returns each such pod's node.
 
-    It gets its nominated node or else the one with the most pods, which is the likeliest to stay anyway.
+    It gets the node with the most pods, which is the likeliest to stay anyway.
     """
     stock, transaction = Profile("", DEFAULT_SPEC, cluster), Transaction(cluster)
     refused: set[object] = set()
@@ -68,10 +78,8 @@ def _keep_room(
     rows = np.flatnonzero(transaction.feasible(pod, profile, among))
     if not len(rows):
         return None
-    nominated = rows == cluster.nodes.rows.get(pod.nominated_node)
     pods = cluster.nodes.resource("pods").requested.take(rows)
-    best = nominated.argmax() if nominated.any() else pods.argmax()
-    return transaction.place(_only_its_room(pod), profile, int(rows[best])).node
+    return transaction.place(_only_its_room(pod), profile, int(rows[pods.argmax()])).node
 
 
 def _only_its_room(pod: Pod) -> Pod:

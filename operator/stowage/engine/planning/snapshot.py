@@ -6,6 +6,8 @@ needs the scheduler. So the search runs on a copy. Records are immutable and are
 
 from collections.abc import Generator
 
+from msgspec.structs import replace
+
 from stowage.engine.planning.pausing import in_slices
 from stowage.model.meta import Kind, Record
 from stowage.model.node import NODES
@@ -14,12 +16,17 @@ from stowage.state.table import Table
 
 
 def copy_of(cluster: Cluster) -> Generator[None, None, Cluster]:
-    """The cluster as it is when the generator is first run."""
+    """The cluster as it is when the generator is first run.
+
+    The copy has no promises of room, so a gang's member for which room is kept shows as nominated.
+    """
     records: dict[Kind[Record], list[Record]] = {
         NODES: [slot.node for slot in cluster.nodes.slots if slot.node],
         **{kind: list(store.values()) for kind, store in cluster.stores.items() if isinstance(store, Table)},
     }
     placed, pending = list(cluster.pods.placed.values()), dict(cluster.pending)
+    for key in cluster.gang_room.by_pod.keys() & pending.keys():
+        pending[key] = replace(pending[key], nominated_node=cluster.gang_room.node_of(key))
     copy = Cluster()
     for kind, listed in records.items():
         for some in in_slices(listed):

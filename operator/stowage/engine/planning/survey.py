@@ -5,7 +5,11 @@ from collections.abc import Generator
 import numpy as np
 
 from stowage.engine.planning.candidates import Candidate, examine
-from stowage.engine.planning.commitments import keep_room_for_pending_pods, make_moves_under_way
+from stowage.engine.planning.commitments import (
+    keep_promised_room,
+    keep_room_for_pending_pods,
+    make_moves_under_way,
+)
 from stowage.engine.planning.movability import can_receive
 from stowage.engine.planning.pausing import in_slices
 from stowage.engine.planning.plan import Blocker, Options
@@ -53,6 +57,7 @@ class Survey:
                 self.receivers[row] = can_receive(node) and options.may_receive(node)
         being_emptied, being_filled = yield from make_moves_under_way(cluster, options.under_way)
         self.receivers &= ~being_emptied
+        yield from keep_promised_room(cluster)
         yield from keep_room_for_pending_pods(cluster, self.profiles, self.receivers & self.in_use)
         in_use = cluster.replicas.in_use()
         for row, node in nodes:
