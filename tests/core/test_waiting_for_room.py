@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from e2e.differential import dra
+from e2e.differential import dra, storage
 from stowage.engine import waiting
 from stowage.engine.effects import Decided, Unplaced
 from testbed import node, pod
@@ -63,9 +63,9 @@ def test_a_node_that_cannot_help_has_no_pod_judged(selector):
 
 
 def test_a_message_with_only_new_counts_waits_for_the_next_timed_retry():
-    near = [{"topologyKey": "pool", "labelSelector": {"matchLabels": {"app": "absent"}}}]
-    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": near}}
-    rig = Rig(node("a"), pod("p", affinity=affinity))
+    claim = storage.claim("data", bound_to="data", accessModes=["ReadWriteOncePod"])
+    users = [pod("p", volumes=storage.mounts("data")), pod("q", volumes=storage.mounts("data"), nodeName="a")]
+    rig = Rig(node("a"), storage.volume("data", claim="data"), claim, *users)
     rig.run()
     rig.put(node("b"))
     assert rig.step(20) == []

@@ -8,14 +8,11 @@ from operator import itemgetter
 import numpy as np
 
 from stowage.engine.cycle import NO_NODES, Verdict
-from stowage.engine.vacancy import Vacancy
+from stowage.engine.vacancy import Vacancy, obstacles_of
 from stowage.plugins.base import Reason, Refusal, Trigger
-from stowage.plugins.devices.dynamic_resources import CANNOT_ALLOCATE
 from stowage.state.arrays import Mask
-from stowage.state.changes import Change, interest
+from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
-
-_OF_ONE_NODE = Change.NODE | Change.ROOM
 
 
 def summary(nodes: int, counts: Iterable[tuple[str, int]]) -> str:
@@ -83,28 +80,28 @@ class Diagnosis:
         """A pod can only come to fit through a new node, or a change that cures some node's first reason."""
         if self.whole_pod:
             return [(self.whole_pod.wakes, self.whole_pod.hint)]
-        return self.cures() + ([] if self._lacks_room() else [(Change.NODE, self._vacancy(needs_room=False))])
+        return self._cures(with_new_nodes=True)
 
     def cures(self) -> list[Trigger]:
         """The changes that may cure the reasons that are blamed, other than a node's labels and taints."""
+        return self._cures(with_new_nodes=False)
+
+    def _cures(self, *, with_new_nodes: bool) -> list[Trigger]:
+        cluster, profile, pod = self._cluster, self._verdict.profile, self._verdict.pod
+        obstacles = obstacles_of(cluster, profile, pod)
+        checked = {reason for each in obstacles for reason in each.reasons}
         found: list[Trigger] = []
-        vacancy = self._vacancy(needs_room=True) if self._lacks_room() else None
-        if vacancy and vacancy.claims:
-            own_claims = interest((("resource claim", key) for key in vacancy.pod.claim_keys()), 0)
-            found += [(_OF_ONE_NODE | Change.DEVICES, vacancy), (Change.DEVICES, own_claims)]
-        elif vacancy:
-            found.append((_OF_ONE_NODE, vacancy))
+        waits_for_room = False
         for _, (reason, _, hint, _) in self.blame:
-            if reason is CANNOT_ALLOCATE and vacancy and vacancy.claims:
-                continue
-            if wakes := reason.wakes & ~_OF_ONE_NODE if reason.local else reason.wakes:
-                found.append((wakes, hint))
+            if reason in checked or (reason.local and reason.wakes & Change.ROOM):
+                waits_for_room = True
+            elif not reason.local and reason.wakes:
+                found.append((reason.wakes, hint))
+        if waits_for_room:
+            found.append(
+                (Change.NODE | Change.ROOM, Vacancy.of(cluster, profile, pod, obstacles, needs_room=True))
+            )
+            found += (trigger for each in obstacles for trigger in each.outdated_by)
+        elif with_new_nodes:
+            found.append((Change.NODE, Vacancy.of(cluster, profile, pod, (), needs_room=False)))
         return list(dict.fromkeys(found))
-
-    def _lacks_room(self) -> bool:
-        """Free devices count as room."""
-        reasons = (refusal.reason for _, refusal in self.blame)
-        return any(each is CANNOT_ALLOCATE or (each.local and each.wakes & Change.ROOM) for each in reasons)
-
-    def _vacancy(self, *, needs_room: bool) -> Vacancy:
-        return Vacancy.of(self._cluster, self._verdict.profile, self._verdict.pod, needs_room=needs_room)

@@ -4,15 +4,18 @@ When a node gains room, no pod is woken. The queue asks instead for the first wa
 nodes could hold, and judges it. Then it asks again. Once that pod has taken the room, one look at the columns
 rules out all the others.
 
-A freed DRA device counts as room too. It names no node, so a pod with claims is then checked on all nodes.
+The nodes must also pass the pod's obstacles, such as its host ports or its anti-affinity. If one of those is
+in the way, all the pods that have the same obstacle are ruled out together. Some changes lift an obstacle
+from nodes that have not changed themselves: a DRA device or a volume comes free, or a pod leaves a zone. The
+pods with that obstacle are then checked on all nodes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from stowage.engine.vacancy import Vacancy, frees_devices
+from stowage.engine.vacancy import Vacancy
 from stowage.state.arrays import Ints, Mask
 from stowage.state.changes import Change, Changes
 
@@ -20,6 +23,12 @@ Item = TypeVar("Item")
 _RULED_OUT = np.iinfo(np.int64).max
 _MAX_RESOURCES = 16
 """Columns. A resource that gets none rules out no pod but the one that is being looked at."""
+_NODE_RULES = "node rules"
+
+
+def _keys(vacancy: Vacancy) -> dict[Hashable, Hashable]:
+    """The pod's node rules and the keys of its obstacles, each under the name of its column."""
+    return {_NODE_RULES: vacancy.node_rules} | {each.reasons: each.key for each in vacancy.obstacles}
 
 
 class WaitingForRoom(Generic[Item]):
@@ -30,35 +39,43 @@ class WaitingForRoom(Generic[Item]):
         self._candidates: Ints = np.zeros(0, dtype=np.int64)
         """The ranks of the pods that the changed nodes may yet hold."""
         self._evicts: Mask = np.zeros(0, dtype=np.bool_)
-        self._has_claims: Mask = np.zeros(0, dtype=np.bool_)
-        self._node_rules: Ints = np.zeros(0, dtype=np.int64)
-        """A number that is equal for pods with equal node rules."""
-        self._numbers: dict[object, tuple[int, int]] = {}
-        """That number by node rules, and how many pods have it."""
-        self._next_number = 0
+        self._on_all_rows: Mask = np.zeros(0, dtype=np.bool_)
+        """The candidates that any node may hold, and not only a changed one."""
+        self._groups: Ints = np.zeros(0, dtype=np.int64)
+        """For `lift`."""
+        self._alike: dict[Hashable, Ints] = {}
+        """For node rules and each sort of obstacle, a number that is equal for pods with equal keys, or 0."""
+        self._numbers: dict[Hashable, tuple[int, int]] = {}
+        """That number by key, and how many times it is in use."""
+        self._next_number = 1
         self._requests: dict[str, Ints] = {}
         self._changed_rows: Ints | None = None
         """Those that some pod may yet be found for."""
-        self._has_freed_devices = False
 
     def concerned_by(self, kinds: int) -> bool:
-        return bool(self._items and kinds & (Change.NODE | Change.ROOM | Change.DEVICES))
+        return bool(self._items and kinds & (Change.NODE | Change.ROOM))
 
     @property
     def is_open(self) -> bool:
         return self._changed_rows is not None
 
-    def add(self, item: Item, vacancy: Vacancy, order: int) -> None:
+    def add(self, item: Item, vacancy: Vacancy, order: int, group: int) -> None:
         """Pods of one priority are found by `order`. The pod is a candidate only after the next change."""
         place = self._places[item] = len(self._items)
         self._items.append((item, vacancy))
         if place == len(self._rank):
             self._grow()
-        number, users = self._numbers.get(vacancy.node_rules, (self._next_number, 0))
-        self._numbers[vacancy.node_rules], self._next_number = (number, users + 1), self._next_number + 1
+        for column in self._alike.values():
+            column[place] = 0
+        for name, key in _keys(vacancy).items():
+            number, users = self._numbers.get(key, (self._next_number, 0))
+            self._numbers[key], self._next_number = (number, users + 1), self._next_number + 1
+            if name not in self._alike:
+                self._alike[name] = np.zeros_like(self._rank)
+            self._alike[name][place] = number
         self._rank[place] = _first_rank(vacancy.priority) + order % 2**31
         self._candidates[place], self._evicts[place] = _RULED_OUT, vacancy.evicts
-        self._node_rules[place], self._has_claims[place] = number, bool(vacancy.claims)
+        self._on_all_rows[place], self._groups[place] = False, group
         requests = dict(vacancy.requests)
         for resource in requests:
             if resource not in self._requests and len(self._requests) < _MAX_RESOURCES:
@@ -71,10 +88,10 @@ class WaitingForRoom(Generic[Item]):
         place = self._places.pop(item, None)
         if place is None:
             return
-        node_rules = self._items[place][1].node_rules
-        number, users = self._numbers.pop(node_rules)
-        if users > 1:
-            self._numbers[node_rules] = number, users - 1
+        for key in _keys(self._items[place][1]).values():
+            number, users = self._numbers.pop(key)
+            if users > 1:
+                self._numbers[key] = number, users - 1
         last = self._items.pop()
         if place < len(self._items):
             self._items[place], self._places[last[0]] = last, place
@@ -82,8 +99,9 @@ class WaitingForRoom(Generic[Item]):
                 self._rank,
                 self._candidates,
                 self._evicts,
-                self._has_claims,
-                self._node_rules,
+                self._on_all_rows,
+                self._groups,
+                *self._alike.values(),
                 *self._requests.values(),
             ):
                 column[place] = column[len(self._items)]
@@ -91,17 +109,19 @@ class WaitingForRoom(Generic[Item]):
             self._requests, self._changed_rows = {}, None
 
     def open(self, changes: Changes) -> None:
-        """Take up the rows that have gained room or changed their labels or taints, and any freed devices."""
-        has_freed_devices = frees_devices(changes) and bool(self._has_claims[: len(self._items)].any())
-        if not (changes.roomier or has_freed_devices):
-            return
-        changed = np.fromiter(changes.roomier, np.int64)
-        if self._changed_rows is None:
-            self._changed_rows, self._has_freed_devices = changed, has_freed_devices
-        else:
-            self._changed_rows = np.union1d(self._changed_rows, changed)
-            self._has_freed_devices |= has_freed_devices
-        self._candidates[:] = self._rank
+        """Take up the rows that have gained room or changed their labels or taints."""
+        if changes.roomier:
+            changed, earlier = np.fromiter(changes.roomier, np.int64), self._changed_rows
+            self._changed_rows = changed if earlier is None else np.union1d(earlier, changed)
+            self._candidates[:] = self._rank
+
+    def lift(self, groups: list[int]) -> None:
+        """An obstacle of the pods in these groups may have gone from any node."""
+        lifted = np.isin(self._groups, groups)
+        self._on_all_rows |= lifted
+        np.copyto(self._candidates, self._rank, where=lifted)
+        if self._items and self._changed_rows is None:
+            self._changed_rows = np.zeros(0, dtype=np.int64)
 
     def first(self, rules_out: Callable[[Vacancy, Callable[[], bool]], bool]) -> Item | None:
         """The first pod that a changed node may hold. It is found again until it is discarded.
@@ -122,23 +142,28 @@ class WaitingForRoom(Generic[Item]):
         """If no changed node can hold this pod, it and all the pods that are no better off cease to count."""
         assert self._changed_rows is not None
         vacancy, rows, size = self._items[place][1], self._changed_rows, len(self._items)
-        if self._has_freed_devices and vacancy.claims:
+        if self._on_all_rows[place]:
             rows = np.arange(len(vacancy.cluster.nodes))
         admitted = vacancy.admitted(rows)
         room = vacancy.room(admitted)
-        if vacancy.holds_pod(room, len(admitted)).any():
+        fits, in_the_way = vacancy.holds_pod(room, len(admitted)), list[Hashable]([_NODE_RULES])
+        for obstacle in vacancy.obstacles:
+            if fits.any() and (fits & (blocked := vacancy.blocked(obstacle, admitted))).any():
+                admitted, fits, room = admitted[~blocked], fits[~blocked], [free[~blocked] for free in room]
+                in_the_way.append(obstacle.reasons)
+        if fits.any():
             return False
-        # The remaining candidates have no higher priority, so they have no more room, unless they alone
-        # evict.
-        no_more_room = self._evicts[:size] <= vacancy.evicts
-        alike = self._node_rules[:size] == self._node_rules[place]
-        if len(admitted):
-            alike &= no_more_room & (self._asking_more(vacancy, room) | self._asking_as_much(vacancy))
-        hopeless = no_more_room & self._asking_more(vacancy, vacancy.room(rows))
-        if self._has_freed_devices and not vacancy.claims:
-            hopeless &= ~self._has_claims[:size]
-        np.putmask(self._candidates[:size], alike | hopeless, _RULED_OUT)
-        self._candidates[place] = _RULED_OUT
+        ruled_out = self._asking_more(vacancy, room) | self._asking_as_much(vacancy) | (not len(admitted))
+        for column in map(self._alike.__getitem__, in_the_way):
+            ruled_out &= column[:size] == column[place]
+        ruled_out |= self._asking_more(vacancy, vacancy.room(rows))
+        # The remaining candidates have no higher priority, so they are no better off, unless they alone
+        # evict or are to be checked on more rows.
+        for flags in self._evicts, self._on_all_rows:
+            ruled_out &= flags[:size] <= flags[place]
+        ruled_out[place] = True
+        np.putmask(self._candidates[:size], ruled_out, _RULED_OUT)
+        self._on_all_rows[:size] &= ~ruled_out
         vacancy.cluster.work.count(50 + size / 100)
         return True
 
@@ -160,8 +185,9 @@ class WaitingForRoom(Generic[Item]):
     def _grow(self) -> None:
         extra = 0, len(self._rank) // 2 + 16
         self._rank, self._candidates = np.pad(self._rank, extra), np.pad(self._candidates, extra)
-        self._evicts, self._node_rules = np.pad(self._evicts, extra), np.pad(self._node_rules, extra)
-        self._has_claims = np.pad(self._has_claims, extra)
+        self._evicts, self._on_all_rows = np.pad(self._evicts, extra), np.pad(self._on_all_rows, extra)
+        self._groups = np.pad(self._groups, extra)
+        self._alike = {name: np.pad(column, extra) for name, column in self._alike.items()}
         self._requests = {resource: np.pad(column, extra) for resource, column in self._requests.items()}
 
 

@@ -4,7 +4,7 @@ A plugin is built once a policy, around the cluster's state, and answers for all
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from stowage.model.meta import Value
@@ -50,6 +50,25 @@ class Refusal(NamedTuple):
     """For a curable reason, the rows on which no eviction cures it after all."""
 
 
+class Obstacle(NamedTuple):
+    """A need of a waiting pod, such as a host port, that can be checked without an attempt.
+
+    The pod is not woken for `reasons`. It is judged again once some node has room for it and passes all of
+    its obstacles. One check answers for all the pods that have the same `key` (`engine/waiting_for_room.py`).
+    """
+
+    reasons: tuple[Reason, ...]
+    key: Hashable
+    """Given equal keys and node rules, a row that is refused to one pod is refused to any that it outranks
+    or equals."""
+    refusals: Callable[[View], Iterable[Refusal]]
+    """Good for the view's open rows. It may refuse fewer of them than the filter does, but never more."""
+    lifted_by: tuple[Trigger, ...] = ()
+    """What may clear it from a node although that node and its pods have not changed."""
+    outdated_by: tuple[Trigger, ...] = ()
+    """What may change the need itself, such as an update to the pod's claim. This wakes the pod."""
+
+
 class Rejected(Exception):
     """No node will do, whatever it offers. The pod is reported as unschedulable."""
 
@@ -78,6 +97,10 @@ class Filter(ABC):
     @abstractmethod
     def filter(self, pod: Pod, view: View) -> Iterable[Refusal]:
         """Refusals may overlap and may cover rows that are not open. No one writes to their masks."""
+
+    def obstacles(self, pod: Pod) -> Iterable[Obstacle]:
+        """Asked about a pod that fits nowhere, whether or not this plugin refused any node."""
+        return ()
 
     def may_rely_on_pods(self, pod: Pod) -> bool:
         """Whether a node can pass thanks to another pod. It must then pass without the promised pods too."""

@@ -1,7 +1,7 @@
 """Pod affinity and anti-affinity: the incoming pod's terms, and those of placed pods that select it."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.selectors import Labels
 from stowage.model.topology import PodTerm
-from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.base import Filter, Obstacle, Reason, Refusal
 from stowage.plugins.counting import POD_MOVES, Matching, MayRecount
 from stowage.plugins.scaling import across_range
 from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.census import Match
-from stowage.state.changes import Change
+from stowage.state.changes import REPELLING, Change, interest
 from stowage.state.cluster import Cluster
 from stowage.state.overlay import Measure, Overlay
 from stowage.state.tally import Tally, joined
@@ -28,6 +28,7 @@ CROWDED = Reason("node(s) didn't match pod anti-affinity rules", _MAP | Change.P
 UNWELCOME = Reason(
     "node(s) didn't satisfy existing pods anti-affinity rules", _MAP | Change.POD_LEFT, curable=True
 )
+_MAY_WELCOME = interest([REPELLING], _MAP)
 
 
 class _Repelling(Value, frozen=True):
@@ -73,14 +74,41 @@ class InterPodAffinity(Filter):
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         rules = pod.rules
         if rules.affinity:
-            yield Refusal(ALONE, self._alone(pod, view), MayRecount(_match(*rules.affinity)))
-        for term in rules.anti_affinity:
+            yield from self._affinity(pod, view)
+        if rules.anti_affinity:
+            yield from self._anti_affinity(pod, view)
+        yield from self._unwelcome(pod, view)
+
+    def obstacles(self, pod: Pod) -> Iterator[Obstacle]:
+        if terms := pod.rules.anti_affinity:
+            lifted_by = tuple((CROWDED.wakes, MayRecount(_match(term))) for term in terms)
+            yield Obstacle((CROWDED,), terms, partial(self._anti_affinity, pod), lifted_by)
+        elif any(self._cluster.pods.repelling.selecting(pod.namespace, pod.labels)):
+            # A pod with terms of its own is nearly always repelled by the same pods that it avoids.
+            labelled = pod.namespace, frozenset(pod.labels.items())
+            refusals = partial(self._unwelcome, pod)
+            yield Obstacle((UNWELCOME,), labelled, refusals, ((UNWELCOME.wakes, _MAY_WELCOME),))
+        if terms := pod.rules.affinity:
+            # Promised pods can count in a pod's favour, and which of them it sees depends on its priority.
+            match = _match(*terms)
+            key = terms, pod.namespace, self._census.matches(match, pod), pod.priority
+            yield Obstacle(
+                (ALONE,),
+                key,
+                partial(self._affinity, pod),
+                lifted_by=((ALONE.wakes, MayRecount(match)),),
+                outdated_by=((Change.NAMESPACE, None),),
+            )
+
+    def _affinity(self, pod: Pod, view: View) -> Iterator[Refusal]:
+        yield Refusal(ALONE, self._alone(pod, view), MayRecount(_match(*pod.rules.affinity)))
+
+    def _anti_affinity(self, pod: Pod, view: View) -> Iterator[Refusal]:
+        for term in pod.rules.anti_affinity:
             match = _match(term)
             pods, measure = self._census.count(match), Matching(self._census, match)
             near = self._in_the_way(term.topology_key, pods.rows, pods.counts, measure, view)
             yield Refusal(CROWDED, near, MayRecount(match))
-        if (unwelcome := self._unwelcome(pod, view)) is not None:
-            yield Refusal(UNWELCOME, unwelcome)
 
     def score(self, pod: Pod, rows: Ints) -> Floats | float | None:
         pods = self._cluster.pods
@@ -137,10 +165,10 @@ class InterPodAffinity(Filter):
         alone: Mask = ~near
         return alone
 
-    def _unwelcome(self, pod: Pod, view: View) -> Mask | None:
+    def _unwelcome(self, pod: Pod, view: View) -> Iterator[Refusal]:
         """A placed pod may carry thousands of terms, so the columns are worked on once a topology key."""
         if not (self._cluster.pods.repelling or view.overlay):
-            return None
+            return
         carried: dict[str, list[Tally]] = {}
         for term, carriers in self._cluster.pods.repelling.selecting(pod.namespace, pod.labels):
             carried.setdefault(term.topology_key, []).append(carriers)
@@ -154,7 +182,8 @@ class InterPodAffinity(Filter):
             measure = _Repelling(self._cluster, key, pod.namespace, pod.labels)
             near = self._in_the_way(key, *joined(carried[key]), measure, view)
             unwelcome = near if unwelcome is None else unwelcome | near
-        return unwelcome
+        if unwelcome is not None:
+            yield Refusal(UNWELCOME, unwelcome, _MAY_WELCOME)
 
     def _in_the_way(self, key: str, rows: Ints, counts: Floats, measure: Measure, view: View) -> Mask:
         """The nodes that have one of the pods in their domain, or a preemptor of that sort on its way."""

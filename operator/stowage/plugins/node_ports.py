@@ -1,13 +1,14 @@
 """Gives each host port on a node to one pod."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from stowage.model.demand import HostPort
 from stowage.model.meta import Value
 from stowage.model.pod import Pod
-from stowage.plugins.base import Filter, Reason, Refusal
+from stowage.plugins.base import Filter, Obstacle, Reason, Refusal
 from stowage.plugins.view import View
 from stowage.state.changes import Change
 from stowage.state.cluster import Cluster
@@ -30,6 +31,9 @@ class NodePorts(Filter):
 
     def applies(self, pod: Pod) -> bool:
         return bool(pod.demand.ports)
+
+    def obstacles(self, pod: Pod) -> Iterator[Obstacle]:
+        yield Obstacle((TAKEN,), pod.demand.ports, partial(self.filter, pod))
 
     def filter(self, pod: Pod, view: View) -> Iterator[Refusal]:
         clashes = np.zeros(len(self._cluster.nodes))

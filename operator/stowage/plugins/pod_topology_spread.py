@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +15,7 @@ from stowage.model.policy import PolicySpec
 from stowage.model.selectors import EVERYTHING, NOTHING, Selector
 from stowage.model.taints import Toleration
 from stowage.model.topology import PodQuery, Spread, SpreadConstraint
-from stowage.plugins.base import MAX_SCORE, Filter, Reason, Refusal
+from stowage.plugins.base import MAX_SCORE, Filter, Obstacle, Reason, Refusal
 from stowage.plugins.counting import POD_MOVES, Matching, MayRecount
 from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
@@ -111,6 +111,16 @@ class PodTopologySpread(Filter):
                     layout, layout.adding(totals, coming), None, allowed, spread.min_domains
                 )
             yield Refusal(SKEWED, skewed, MayRecount(match))
+
+    def obstacles(self, pod: Pod) -> Iterator[Obstacle]:
+        """Only for the pod's own constraints. Those of its policy change with its Services and controller."""
+        if pod.rules.spreading and (constraints := self._constraints(pod, hard=True)):
+            matches = [spreading_match(selector, pod.namespace) for _, selector in constraints]
+            counted = tuple((*each, each[1].matches(pod.labels)) for each in constraints)
+            # Promised pods can count in a pod's favour, and which of them it sees depends on its priority.
+            key = counted, pod.namespace, pod.priority
+            lifted_by = tuple((Change.NODE | POD_MOVES, MayRecount(match)) for match in matches)
+            yield Obstacle((SKEWED, UNLABELLED), key, partial(self.filter, pod), lifted_by)
 
     def hard_counts(self, pod: Pod, defaults: tuple[Spread, ...]) -> Iterator[Count]:
         """For a pod of any policy, whose default constraints are given."""

@@ -4,7 +4,7 @@ from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.plugins import devices, volumes
 from stowage.plugins.balanced_allocation import BalancedAllocation
-from stowage.plugins.base import Filter, PostFilter, Reserver, Scorer
+from stowage.plugins.base import Filter, Obstacle, PostFilter, Reserver, Scorer
 from stowage.plugins.devices.dynamic_resources import DynamicResources
 from stowage.plugins.image_locality import ImageLocality
 from stowage.plugins.inter_pod_affinity import InterPodAffinity
@@ -76,6 +76,11 @@ class Profile:
 
     def filters(self, pod: Pod) -> list[Filter]:
         return [each for each in self._filters if each.applies(pod)]
+
+    def obstacles(self, pod: Pod) -> tuple[Obstacle, ...]:
+        """Devices come first, because they are what most of the pods that wait for them lack."""
+        filters = sorted(self.filters(pod), key=lambda each: not isinstance(each, DynamicResources))
+        return tuple(obstacle for each in filters for obstacle in each.obstacles(pod))
 
     def reservers(self, pod: Pod) -> list[Reserver]:
         return [each for each, applies in self._reservers if applies(pod)]

@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import Literal
 
 from stowage.model.meta import Value
+from stowage.model.pod import Pod
 from stowage.model.selectors import Selector
 
 _MAX_REMEMBERED = 10_000
@@ -35,11 +36,15 @@ class Change(IntEnum):
 
 _StorageSubject = Literal["claim", "volume", "class", "capacity", "driver", "mount", "disk", "migration"]
 _DeviceSubject = Literal["resource claim", "device", "counters", "slices", "device rules", "freed devices"]
-Subject = tuple[_StorageSubject | _DeviceSubject | Literal["row"], object]
+Subject = tuple[_StorageSubject | _DeviceSubject | Literal["row", "label", "anti-affinity"], object]
 """The thing that changed: what sort of thing it is, and its name. For example `("claim", "shop/data")`.
 
-A row is the subject of every change that has it as `roomier`, and of a pod's arrival there.
+A row is the subject of every change that has it as `roomier`, and of a pod's arrival there. A label,
+as its key and value, is the subject of a change in which a pod with that label was placed or left.
 """
+
+REPELLING: Subject = ("anti-affinity", None)
+"""The subject of `POD_LEFT` for a pod with required anti-affinity."""
 
 
 class Changed(Value, frozen=True):
@@ -52,6 +57,12 @@ class Changed(Value, frozen=True):
     """The row of a node that now has more free, or other labels or taints."""
     labels: Mapping[str, str] | None = None
     """Those of a pod that was placed or left."""
+
+
+def pod_left(pod: Pod, row: int | None) -> Changed:
+    """With a row, the pod has also given up its room there."""
+    kinds = Change.POD_LEFT if row is None else Change.POD_LEFT | Change.ROOM
+    return Changed(kinds, REPELLING if pod.rules.anti_affinity else None, row, pod.labels)
 
 
 class Changes:
@@ -86,7 +97,9 @@ class Changes:
 
     def subjects(self) -> set[Subject] | None:
         """`None` if there were too many to remember."""
-        return self._subjects if len(self._subjects) < _MAX_REMEMBERED else None
+        if max(len(self._subjects), len(self._labels)) >= _MAX_REMEMBERED:
+            return None
+        return self._subjects.union(("label", each) for each in self._labels)
 
     def may_concern(self, subjects: frozenset[Subject]) -> bool:
         """False only if none of the subjects has changed."""

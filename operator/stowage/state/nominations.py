@@ -7,7 +7,7 @@ lower priority.
 from collections.abc import Container
 
 from stowage.model.pod import Pod
-from stowage.state.changes import Change, Changed
+from stowage.state.changes import pod_left
 from stowage.state.earmarks import Earmarks
 from stowage.state.feed import Feed
 from stowage.state.nodes import Nodes
@@ -44,5 +44,5 @@ class Nominations(PromisedRoom):
 
     def _policies_changed(self) -> None:
         for nomination in self.by_pod.values():
-            self._feed.changed.publish(Changed(Change.POD_LEFT, labels=nomination.pod.labels))
+            self._feed.changed.publish(pod_left(nomination.pod, None))
             self._earmarks.choose_again(nomination.pod)

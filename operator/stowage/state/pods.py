@@ -6,7 +6,7 @@ from operator import attrgetter
 from stowage.model.pod import Pod
 from stowage.state.carried_terms import CarriedTerms
 from stowage.state.census import Census
-from stowage.state.changes import Change, Changed
+from stowage.state.changes import Change, Changed, pod_left
 from stowage.state.feed import Feed
 from stowage.state.namespaces import Namespaces
 from stowage.state.nodes import Nodes
@@ -58,7 +58,7 @@ class Pods:
         return min(self.priorities, default=pod.priority) < pod.priority
 
     def _note_left(self, row: int, pod: Pod) -> None:
-        self._feed.changed.publish(Changed(Change.ROOM | Change.POD_LEFT, None, row, pod.labels))
+        self._feed.changed.publish(pod_left(pod, row))
 
     def _remove(self, pod: Pod) -> int:
         row = self._nodes.rows[pod.node_name]

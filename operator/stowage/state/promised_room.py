@@ -13,7 +13,7 @@ import numpy as np
 from stowage.model.pod import Pod
 from stowage.model.topology import PodTerm
 from stowage.state.arrays import Ints, clamp
-from stowage.state.changes import Change, Changed
+from stowage.state.changes import Change, Changed, pod_left
 from stowage.state.feed import Feed
 from stowage.state.nodes import Nodes
 from stowage.state.overlay import Measure
@@ -80,7 +80,7 @@ class PromisedRoom:
         if old := self.by_pod.get(key):
             self._remove(old)
             self._nodes.release(old.node_name)
-            self._feed.changed.publish(Changed(Change.ROOM | Change.POD_LEFT, None, old.row, old.pod.labels))
+            self._feed.changed.publish(pod_left(old.pod, old.row))
 
     def charge(self, pod: Pod) -> None:
         """Keep room also for what the promised pod's devices will take from the node."""

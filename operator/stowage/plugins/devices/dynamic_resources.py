@@ -1,18 +1,27 @@
 """Refuses nodes that cannot give a pod its devices, and prefers those that have its first choices."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from stowage.model.devices.claim_spec import ClaimSpec
 from stowage.model.devices.claims import ResourceClaim
+from stowage.model.devices.extended_claim import extended_requests
 from stowage.model.pod import Pod
 from stowage.model.pod_claims import Take
 from stowage.model.policy import PolicySpec
-from stowage.plugins.base import MAX_SCORE, Filter, PostFilterResult, Reason, Refusal, Rejected
+from stowage.plugins.base import MAX_SCORE, Filter, Obstacle, PostFilterResult, Reason, Refusal, Rejected
 from stowage.plugins.devices.allocated import preference_of, unavailable_on
 from stowage.plugins.devices.claims import WAKES, DevicesChanged, PodClaim, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
-from stowage.plugins.devices.extended import ExtendedClaim, by_extended_claim, claim_key, extended_claim_on
+from stowage.plugins.devices.extended import (
+    ExtendedClaim,
+    backing_classes,
+    by_extended_claim,
+    claim_key,
+    extended_claim_on,
+)
 from stowage.plugins.devices.grants import (
     allocator_for,
     claims_on,
@@ -27,14 +36,17 @@ from stowage.plugins.devices.release import release_blocking
 from stowage.plugins.devices.reservation import DeviceReservation
 from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
+from stowage.state.changes import Change, interest
 from stowage.state.cluster import Cluster
 from stowage.state.devices.requests import SELECTORS
 from stowage.state.devices.search import SearchResult
+from stowage.state.devices.tracker import FREED
 from stowage.state.work import TurnOver
 
 CANNOT_ALLOCATE = Reason("cannot allocate all claims", WAKES)
 TIMED_OUT = Reason("timed out trying to allocate devices", WAKES)
 UNAVAILABLE = Reason("resourceclaim not available on the node", WAKES)
+_DEVICES_FREED = Change.DEVICES, interest([FREED], 0)
 
 
 class _CycleState:
@@ -77,6 +89,38 @@ class DynamicResources(Filter):
                 yield Refusal(reason, rows, DevicesChanged(self._devices, pod))
             elif every := with_extended(used, extended):
                 yield from self._filter_rows(state, every, rows, view)
+
+    def obstacles(self, pod: Pod) -> Iterator[Obstacle]:
+        """There is none if an earlier attempt has left a claim for the pod's extended resources."""
+        claims, keys = self._devices.tracker.claims, list(pod.claim_keys())
+        own = tuple(claim.spec for claim in map(claims.get, keys) if claim and not claim.allocation)
+        classes, extended = backing_classes(self._devices, self._devices.backed_resources(pod)), None
+        if classes:
+            keys.append(claim_key(pod))
+            extended = extended_requests(pod.demand.containers, classes).spec
+            if extended.problem or keys[-1] in claims:
+                return
+        if own or extended:
+            own_claims = Change.DEVICES, interest((("resource claim", key) for key in keys), 0)
+            refusals = partial(self._without_devices, pod, own, classes)
+            yield Obstacle(
+                (CANNOT_ALLOCATE,), (own, classes, extended), refusals, (_DEVICES_FREED,), (own_claims,)
+            )
+
+    def _without_devices(
+        self, pod: Pod, own: tuple[ClaimSpec, ...], classes: tuple[tuple[str, str], ...], view: View
+    ) -> Iterator[Refusal]:
+        devices = self._devices
+        options = (option for claim in own for request in claim.requests for option in request)
+        if any(option.device_class not in devices.classes for option in options):
+            yield Refusal(CANNOT_ALLOCATE, view.open)
+        elif classes == backing_classes(devices, devices.backed_resources(pod)):
+            for extended, rows in by_extended_claim(self._cluster, pod, view.open):
+                if specs := (*own, extended.claim.spec) if extended else own:
+                    results = devices.allocator(specs).results(rows)
+                    yield from (
+                        Refusal(CANNOT_ALLOCATE, part) for result, part in results if not result.found
+                    )
 
     def score(self, pod: Pod, rows: Ints) -> Floats | None:
         """The better the `firstAvailable` subrequests that a node can meet, the higher (KEP-4816)."""

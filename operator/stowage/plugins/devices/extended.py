@@ -4,7 +4,7 @@ A node that lists the resource in its allocatable has a device plugin for it, an
 On any other node the pod needs a ResourceClaim, which we make for it just before the binding.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from stowage.model.devices.claims import FINALIZER, ResourceClaim
@@ -15,6 +15,7 @@ from stowage.plugins.devices import writes
 from stowage.plugins.steps import WATCH_TIMEOUT, Failed, Step, Task, Until, send
 from stowage.state.arrays import Mask
 from stowage.state.cluster import Cluster
+from stowage.state.devices import Devices
 from stowage.state.devices.tracker import ClaimTracker
 
 
@@ -35,6 +36,11 @@ class ExtendedClaim(NamedTuple):
 
 def claim_key(pod: Pod) -> str:
     return f"{pod.namespace}/{claim_name(pod)}"
+
+
+def backing_classes(devices: Devices, resources: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Each of the resources, with the DeviceClass that stands behind it."""
+    return tuple((resource, devices.class_of_resource[resource]) for resource in resources)
 
 
 def by_extended_claim(cluster: Cluster, pod: Pod, rows: Mask) -> Iterator[tuple[ExtendedClaim | None, Mask]]:
@@ -61,7 +67,7 @@ def _extended_claim(cluster: Cluster, pod: Pod, resources: tuple[str, ...]) -> E
     if not resources:
         return None
     devices, key = cluster.devices, claim_key(pod)
-    classes = tuple((resource, devices.class_of_resource[resource]) for resource in resources)
+    classes = backing_classes(devices, resources)
     requests, earlier = extended_requests(pod.demand.containers, classes), devices.tracker.claims.get(key)
     if earlier and earlier.allocation and earlier.spec == requests.spec and is_own(earlier, pod):
         return ExtendedClaim(earlier, requests)

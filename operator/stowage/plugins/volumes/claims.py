@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from stowage.model.pod import Pod
+from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.plugins.base import Hint, Reason, Rejected
 from stowage.plugins.view import View
 from stowage.state.changes import Change, Subject, interest
@@ -22,6 +23,12 @@ def _subjects(catalog: Catalog, pod: Pod) -> Iterator[Subject]:
 def about_claims(catalog: Catalog, pod: Pod, other_kinds: int, *more: Subject) -> Hint:
     """Agrees when the pod's claims change, or the volumes or classes that they depend on."""
     return interest((*_subjects(catalog, pod), *more), other_kinds)
+
+
+def about_own_claims(claims: list[PersistentVolumeClaim]) -> Hint:
+    """Agrees when these claims or their volumes change, and not when their classes get other volumes."""
+    subjects: list[Subject] = [("claim", claim.key) for claim in claims]
+    return interest([*subjects, *(("volume", claim.volume) for claim in claims if claim.volume)], 0)
 
 
 def rejected(catalog: Catalog, pod: Pod, message: str, *, passing: bool = False) -> Rejected:

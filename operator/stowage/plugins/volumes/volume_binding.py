@@ -1,20 +1,22 @@
 """Keeps a pod where its bound volumes can be mounted, and where its other claims can get volumes."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from stowage.model.pod import Pod
 from stowage.model.pod_volumes import Volume
 from stowage.model.policy import PolicySpec
 from stowage.model.storage.claims import PersistentVolumeClaim
-from stowage.plugins.base import Filter, Reason, Refusal, Rejected, Reservation
+from stowage.model.storage.volumes import PersistentVolume
+from stowage.plugins.base import Filter, Obstacle, Reason, Refusal, Rejected, Reservation
 from stowage.plugins.view import View
 from stowage.plugins.volumes.capacity_score import CapacityScore
-from stowage.plugins.volumes.claims import about_claims, rejected
+from stowage.plugins.volumes.claims import about_claims, about_own_claims, rejected
 from stowage.plugins.volumes.earmark import VolumeEarmark
 from stowage.plugins.volumes.pod_volumes import PodVolumes
 from stowage.plugins.volumes.reservation import VolumeReservation
 from stowage.state.arrays import Floats, Ints, Mask
-from stowage.state.changes import Change
+from stowage.state.changes import Change, interest
 from stowage.state.cluster import Cluster
 from stowage.state.storage import MIGRATION
 
@@ -56,6 +58,40 @@ class VolumeBinding(Filter):
             self._judged = pod, found
         hint = about_claims(self._catalog, pod, Change.NODE, MIGRATION)
         return [Refusal(reason, rows, hint) for reason, rows in refused]
+
+    def obstacles(self, pod: Pod) -> Iterator[Obstacle]:
+        keys = dict.fromkeys(volume.claim_key(pod.key) for volume in pod.volumes)
+        claims = list(filter(None, map(self._catalog.claims.get, keys)))
+        bound, unbound = [each for each in claims if each.bound], [each for each in claims if not each.bound]
+        outdated_by = ((Change.STORAGE, about_own_claims(claims)),)
+        if unbound and self._are_interchangeable(unbound):
+            wanted = tuple((each.storage_class, each.size, each.traits, each.selector) for each in unbound)
+            classes = interest((("class", each.storage_class) for each in unbound), 0)
+            refusals = partial(self._without_volumes, unbound)
+            yield Obstacle((NO_VOLUME, NO_SPACE), wanted, refusals, ((Change.STORAGE, classes),), outdated_by)
+        if volumes := [found for claim in bound if (found := self._catalog.volumes.get(claim.volume))]:
+            areas = frozenset((volume.area, volume.migrated) for volume in volumes)
+            lifted_by = ((Change.STORAGE, interest([MIGRATION], 0)),)
+            refusals = partial(self._unable_to_mount, volumes)
+            yield Obstacle((AFFINITY_CONFLICT,), areas, refusals, lifted_by, outdated_by)
+
+    def _are_interchangeable(self, unbound: list[PersistentVolumeClaim]) -> bool:
+        """Whether the claims would get the same volumes as any others that ask the same."""
+        catalog = self._catalog
+        return all(
+            claim.storage_class in catalog.classes
+            and catalog.selected_node(claim) is None
+            and not catalog.set_aside(claim)
+            for claim in unbound
+        )
+
+    def _without_volumes(self, unbound: list[PersistentVolumeClaim], view: View) -> Iterator[Refusal]:
+        if self._are_interchangeable(unbound):
+            found = PodVolumes(self._cluster, unbound)
+            yield from (Refusal(NO_VOLUME, found.no_volume), Refusal(NO_SPACE, found.no_space))
+
+    def _unable_to_mount(self, volumes: list[PersistentVolume], view: View) -> Iterator[Refusal]:
+        return (Refusal(AFFINITY_CONFLICT, ~self._cluster.storage.can_mount(volume)) for volume in volumes)
 
     def score(self, pod: Pod, rows: Ints) -> Floats | None:
         judged, self._judged = self._judged, None
