@@ -43,6 +43,7 @@ class Group(Protocol):
 
 class _Placement:
     __slots__ = (
+        "assumptions",
         "choice",
         "entry",
         "failure",
@@ -51,13 +52,12 @@ class _Placement:
         "judged",
         "profile",
         "reported",
-        "reservations",
         "sent",
     )
 
     def __init__(self, entry: Entry, assumed: Assumed, choice: Choice, group: Group | None) -> None:
         self.entry, self.choice, self.group = entry, choice, group
-        self.judged, self.profile, self.reservations = assumed.pod, assumed.profile, assumed.reservations
+        self.judged, self.profile, self.assumptions = assumed.pod, assumed.profile, assumed.assumptions
         self.job: Job | None = None
         self.sent = False
         self.reported = False
@@ -94,7 +94,7 @@ class Placements:
     ) -> None:
         """Bind a pod that a committed transaction has assumed, once its volumes and devices are ready."""
         placement = self._open[entry.pod.key] = _Placement(entry, assumed, choice, group)
-        if permit or placement.reservations:
+        if permit or placement.assumptions:
             self._run(placement, self._pre_bind(placement, permit))
         elif group is None:
             self._run(placement, self._bind(placement))
@@ -129,8 +129,8 @@ class Placements:
             if placement.sent:
                 self._report(placement)
                 self.overfills.ours(pod, placement.profile, self._tasks.now)
-            for reservation in placement.reservations:
-                reservation.release()
+            for assumption in placement.assumptions:
+                assumption.release()
             if placement.group:
                 placement.group.prepared(pod.key)
                 placement.group.answered(pod.key)
@@ -142,8 +142,8 @@ class Placements:
         if placement := self._open.get(key):
             self._close(placement)
             self._cluster.update(partial(self._cluster.pods.drop, key))
-            for reservation in reversed(placement.reservations):
-                self._tasks.start(reservation.unreserve(), placement.entry.pod)
+            for assumption in reversed(placement.assumptions):
+                self._tasks.start(assumption.unreserve(), placement.entry.pod)
             if placement.group:
                 placement.group.abandoned(key, error)
 
@@ -187,12 +187,12 @@ class Placements:
         if permit and not (yield from permit):
             raise Failed("")  # No error: the pod is judged again.
         # A pod with volumes or devices cannot be checked until they are prepared, nor a group's member alone.
-        is_plain = not (placement.reservations or placement.group)
+        is_plain = not (placement.assumptions or placement.group)
         if is_plain and spoiled(self._cluster, placement.profile, placement.entry.pod, placement.choice.node):
             raise Failed("")
         self._nominate_if_slow(placement)
-        for reservation in placement.reservations:
-            yield from reservation.pre_bind()
+        for assumption in placement.assumptions:
+            yield from assumption.pre_bind()
         if placement.group:
             placement.group.prepared(placement.judged.key)
         else:

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple, Self
 
 from stowage.engine.cycle import Verdict, feasible, judge, lifting_earmarks
 from stowage.model.pod import Pod
-from stowage.plugins.base import Rejected, Reservation, Unevaluable
+from stowage.plugins.base import Assumption, Rejected, Unevaluable
 from stowage.plugins.profile import Profile
 from stowage.plugins.steps import Pause, Step
 from stowage.state.arrays import Mask
@@ -39,7 +39,7 @@ class Assumed(NamedTuple):
     """As it was judged."""
     profile: Profile
     node: str
-    reservations: tuple[Reservation, ...]
+    assumptions: tuple[Assumption, ...]
     """Its volumes and devices, which are held in memory."""
 
 
@@ -89,14 +89,14 @@ class Transaction:
         cluster, log, length = self._cluster, self._log, len(self._log)
         if pod.key in cluster.pods.placed:
             raise ValueError(f"pod {pod.key} is placed already")
-        node, reservations = cluster.nodes.slots[row].name, self._reserve(pod, profile, row)
+        node, assumptions = cluster.nodes.slots[row].name, self._reserve(pod, profile, row)
         charged = pod.on(node)
-        for reservation in reservations:
-            charged = reservation.charge(charged)
-            log.do(reservation.assume, reservation.release)
+        for assumption in assumptions:
+            charged = assumption.charge(charged)
+            log.do(assumption.assume, assumption.release)
         self._withdraw_promise(pod.key)
         log.do(partial(cluster.pods.put, charged), partial(cluster.pods.drop, pod.key))
-        assumed = Assumed(pod, profile, node, reservations)
+        assumed = Assumed(pod, profile, node, assumptions)
         log.do(partial(self._assumed.__setitem__, pod.key, assumed), partial(self._assumed.pop, pod.key))
         self._steps.append(_Step(pod, assumed, pod.key in cluster.pending, length))
         return assumed
@@ -111,8 +111,8 @@ class Transaction:
         log.do(partial(cluster.pods.drop, pod.key), partial(cluster.pods.put, placed))
         if own := self._assumed.get(pod.key):
             log.do(partial(self._assumed.pop, pod.key), partial(self._assumed.__setitem__, pod.key, own))
-            for reservation in own.reservations:
-                log.do(reservation.release, reservation.assume)
+            for assumption in own.assumptions:
+                log.do(assumption.release, assumption.assume)
         claims = cluster.devices.tracker.claims
         for claim in list(cluster.devices.tracker.claims_without(placed)):
             log.do(partial(claims.put, claim), partial(claims.put, claims[claim.key]))
@@ -175,7 +175,7 @@ class Transaction:
             if promise := room.by_pod.get(key):
                 self._log.do(partial(room.clear, key), partial(room.restore, promise))
 
-    def _reserve(self, pod: Pod, profile: Profile, row: int) -> tuple[Reservation, ...]:
+    def _reserve(self, pod: Pod, profile: Profile, row: int) -> tuple[Assumption, ...]:
         reservers = profile.reservers(pod)
         if not reservers:
             return ()

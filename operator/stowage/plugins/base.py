@@ -118,7 +118,7 @@ class Scorer(Protocol):
         """Whole numbers from 0 to 100: one a row, or one for all. `None` if it has no say on this pod."""
 
 
-class Reservation(Protocol):
+class Assumption(Protocol):
     """The volumes or devices that a plugin has chosen for a pod, from the choice of a node to the binding."""
 
     def charge(self, pod: Pod) -> Pod:
@@ -141,7 +141,7 @@ class Reservation(Protocol):
 class Reserver(Protocol):
     """A filter that also sets something aside for the pod: kube-scheduler's Reserve."""
 
-    def reserve(self, pod: Pod, row: int) -> Reservation | None:
+    def reserve(self, pod: Pod, row: int) -> Assumption | None:
         """Choose for a row that has passed the filter. This changes nothing: `assume` does."""
 
     def earmark(self, pod: Pod, row: int) -> Earmark | None:

@@ -41,7 +41,7 @@ class GangBinding:
 
     def begin(self, members: list[tuple[Entry, Assumed, Choice, Permit | None]]) -> None:
         self._members = {assumed.pod.key: assumed for _, assumed, _, _ in members}
-        self._unprepared = {each.pod.key for _, each, _, permit in members if each.reservations or permit}
+        self._unprepared = {each.pod.key for _, each, _, permit in members if each.assumptions or permit}
         has_to_wait = bool(self._unprepared)
         for entry, assumed, choice, permit in members:
             self._placements.commit(entry, assumed, choice, permit, self)

@@ -13,6 +13,7 @@ from stowage.model.pod_claims import Take
 from stowage.model.policy import PolicySpec
 from stowage.plugins.base import MAX_SCORE, Filter, Obstacle, PostFilterResult, Reason, Refusal, Rejected
 from stowage.plugins.devices.allocated import preference_of, unavailable_on
+from stowage.plugins.devices.assumption import DeviceAssumption
 from stowage.plugins.devices.claims import WAKES, DevicesChanged, PodClaim, claims_of, rejected, unevaluable
 from stowage.plugins.devices.earmark import DeviceEarmark
 from stowage.plugins.devices.extended import (
@@ -33,7 +34,6 @@ from stowage.plugins.devices.grants import (
 )
 from stowage.plugins.devices.node_resources import DeviceCosts
 from stowage.plugins.devices.release import release_blocking
-from stowage.plugins.devices.reservation import DeviceReservation
 from stowage.plugins.view import View
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.changes import Change, interest
@@ -133,12 +133,12 @@ class DynamicResources(Filter):
         scores: Floats = np.floor(sums * MAX_SCORE / max(sums.max(), 1))
         return scores
 
-    def reserve(self, pod: Pod, row: int) -> DeviceReservation | None:
+    def reserve(self, pod: Pod, row: int) -> DeviceAssumption | None:
         cluster = self._cluster
         grants = grants_on(cluster, claims_on(cluster, pod, row), row)
         if not (pod.claims or grants or pod.extended_claim or claim_key(pod) in self._devices.tracker.claims):
             return None
-        return DeviceReservation(cluster, pod, grants, extended_claim_on(cluster, pod, row), self._timeout)
+        return DeviceAssumption(cluster, pod, grants, extended_claim_on(cluster, pod, row), self._timeout)
 
     def earmark(self, pod: Pod, row: int) -> DeviceEarmark | None:
         devices, used = self._devices, claims_on(self._cluster, pod, row)

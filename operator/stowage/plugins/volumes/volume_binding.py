@@ -8,13 +8,13 @@ from stowage.model.pod_volumes import Volume
 from stowage.model.policy import PolicySpec
 from stowage.model.storage.claims import PersistentVolumeClaim
 from stowage.model.storage.volumes import PersistentVolume
-from stowage.plugins.base import Filter, Obstacle, Reason, Refusal, Rejected, Reservation
+from stowage.plugins.base import Assumption, Filter, Obstacle, Reason, Refusal, Rejected
 from stowage.plugins.view import View
+from stowage.plugins.volumes.assumption import VolumeAssumption
 from stowage.plugins.volumes.capacity_score import CapacityScore
 from stowage.plugins.volumes.claims import about_claims, about_own_claims, rejected
 from stowage.plugins.volumes.earmark import VolumeEarmark
 from stowage.plugins.volumes.pod_volumes import PodVolumes
-from stowage.plugins.volumes.reservation import VolumeReservation
 from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.changes import Change, interest
 from stowage.state.cluster import Cluster
@@ -97,11 +97,11 @@ class VolumeBinding(Filter):
         judged, self._judged = self._judged, None
         return self._capacity_score.score(judged[1], rows) if judged and judged[0] is pod else None
 
-    def reserve(self, pod: Pod, row: int) -> Reservation | None:
+    def reserve(self, pod: Pod, row: int) -> Assumption | None:
         _, unbound = self._claims(pod)
         if not unbound:
             return None
-        return VolumeReservation(
+        return VolumeAssumption(
             self._cluster, pod, row, PodVolumes(self._cluster, unbound).on(row), self._timeout
         )
 

@@ -24,7 +24,7 @@ class _Outcome(NamedTuple):
 _BOUND = _Outcome("bound")
 
 
-class VolumeReservation:
+class VolumeAssumption:
     def __init__(
         self,
         cluster: Cluster,

@@ -25,7 +25,7 @@ CONFLICTS = "stowage_device_conflicts_total"
 _ATTEMPTS = 5
 
 
-class DeviceReservation:
+class DeviceAssumption:
     def __init__(
         self, cluster: Cluster, pod: Pod, grants: list[Grant], extended: ExtendedClaim | None, timeout: float
     ) -> None:
