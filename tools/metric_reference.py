@@ -16,7 +16,7 @@ Each replica serves `/metrics` on its `--listen` address. [Monitoring](monitorin
 alerts, and the rules for [queries of your own](monitoring.md#queries-of-your-own).
 
 No label names a pod or a node. `profile` and `policy` both hold a policy's name. On the metrics of nodes,
-`resource` is `cpu`, `memory`, or an extended resource or device class (the first {MAX_RESOURCES} of these).
+`resource` is `cpu`, `memory`, or an extended resource or device class ({MAX_RESOURCES} of these at most).
 On Linux the usual `process_*` metrics are there too.
 """
 SECTIONS = {"scheduler_": "Under kube-scheduler's names", "stowage_": "Stowage's own"}

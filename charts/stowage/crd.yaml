@@ -50,8 +50,8 @@ spec:
                 type: object
                 properties:
                   type:
-                    description: LeastAllocated prefers emptier nodes and MostAllocated fuller ones. RequestedToCapacityRatio
-                      follows a shape. LeastStranded packs so that what is left on a node stays usable.
+                    description: LeastAllocated prefers emptier nodes. MostAllocated packs pods onto the cheapest set of nodes.
+                      RequestedToCapacityRatio follows a shape. LeastStranded packs so that what is left on a node stays usable.
                     type: string
                     enum:
                     - LeastAllocated

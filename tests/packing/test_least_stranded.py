@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stowage.state.stranding import MAX_SHAPES
+from stowage.state.supply import MAX_CHIEF
 from testbed import node, pod, policy
 from tests.core.rig import Rig
 from tests.packing.builders import GPU, ZONE, controller, replicas
@@ -202,3 +203,31 @@ def test_a_restart_loses_nothing_and_asking_changes_nothing(seed):
         if kind == "Pod":
             rig.drop(kind, key)
     assert not rig.engine.cluster.shapes.tables()
+
+
+def test_a_node_that_lists_thousands_of_resources_displaces_no_other_nodes_resource():
+    odd = node("odd", 1, resources={f"a.example.com/r{i}": 1 for i in range(2000)})
+    rig = rig_of(odd, gpu_node("gpu"), node("cpu", 64, "512Gi"), job("first"))
+    rig.put(*(pod(f"web{i}", 4) for i in range(16)), pod("rare", resources={"a.example.com/r1999": 1}))
+    bound = rig.run()
+    assert {home for name, home in bound.items() if name.startswith("web")} == {"cpu"}
+    assert bound["rare"] == "odd"
+    assert len(stranded(rig)) == MAX_CHIEF
+    assert GPU in stranded(rig)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_nodes_loss_is_the_same_whichever_other_nodes_fit(seed):
+    lots = Random(seed)
+    rig = rig_of(*(gpu_node(f"g{i}", lots.choice([0, 2, 8, 8]), lots.choice([32, 64])) for i in range(40)))
+    rig.put(*(job(f"j{i}", lots.choice([1, 1, 2, 8]), lots.randint(1, 24)) for i in range(50)))
+    rig.run()
+    rig.put(job("next", lots.choice([0, 1]), 12))
+    cluster, candidate = rig.engine.cluster, rig.engine.pending["default/next"]
+    rows = cluster.nodes.present.nonzero()[0]
+    whole = cluster.stranding.loss(candidate, rows, bool)
+    assert whole.stranded.any()
+    for some in np.split(rows, 8):
+        part = cluster.stranding.loss(candidate, some, bool)
+        assert part.stranded == pytest.approx(whole.stranded[some])
+        assert part.broken == pytest.approx(whole.broken[some])

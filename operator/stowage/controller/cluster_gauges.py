@@ -145,14 +145,14 @@ def _gangs(engine: Engine, now: float) -> Iterator[Metric]:
         "stowage_resource_idle_for_gangs",
         "Free units of an extended resource or device class that are kept for a waiting gang.",
         ("resource",),
-        {(name,): idle[name] for name in engine.cluster.supply.countable()[:MAX_RESOURCES]},
+        {(name,): idle[name] for name in engine.cluster.supply.chief()[:MAX_RESOURCES]},
     )
 
 
 def _nodes(cluster: Cluster) -> Iterator[Metric]:
     present, in_use = cluster.nodes.present, cluster.replicas.in_use()
     states = {"in_use": present & in_use, "empty": present & ~in_use}
-    countable = cluster.supply.countable()[:MAX_RESOURCES]
+    countable = cluster.supply.chief()[:MAX_RESOURCES]
     counts = {name: cluster.supply.counts(name) for name in ("cpu", "memory", *countable)}
     yield _gauge(
         "stowage_nodes",

@@ -81,7 +81,7 @@ class Ratio(Model):
 
 class ScoringStrategy(Model):
     type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio", "LeastStranded"] = Field(
-        description="LeastAllocated prefers emptier nodes and MostAllocated fuller ones."
+        description="LeastAllocated prefers emptier nodes. MostAllocated packs pods onto the cheapest set of nodes."
         " RequestedToCapacityRatio follows a shape."
         " LeastStranded packs so that what is left on a node stays usable."
     )

@@ -59,20 +59,17 @@ class LeastStranded:
     def _compute_losses(self, pod: Pod, rows: Ints) -> tuple[Floats, Floats]:
         """The harm done on each row, and what ranks the rows further but is no reason not to spread."""
         wanted = self._supply.with_devices(pod, pod.demand.requests)
-        losses = self._cluster.stranding.losses(pod, rows, partial(self._is_pool, pod))
-        harm, caution = np.zeros((2, len(rows)))
-        for resource in self._supply.countable():
-            if loss := losses.get(resource):
-                harm += loss.stranded
-                caution += loss.broken
-            if wanted.get(resource):
+        loss = self._cluster.stranding.loss(pod, rows, partial(self._is_pool, pod))
+        harm, caution = loss.stranded, loss.broken
+        for resource in self._supply.chief():
+            if wanted.get(resource) or self._supply.offer(resource).nodes == self._nodes.count:
                 continue
             spared = self._supply.counts(resource).allocatable.take(rows) > 0
             if not spared.all():
                 # If other nodes will do, do not start a GPU node, or use one before any GPU pod is known.
-                if loss and loss.known:
+                if loss.has_shapes.get(resource):
                     spared &= ~self._cluster.replicas.in_use().take(rows)
-                losses_to_raise = harm if loss else caution
+                losses_to_raise = harm if resource in loss.has_shapes else caution
                 losses_to_raise += _SLIGHT * spared
         return harm, caution
 

@@ -1,23 +1,46 @@
 """What some nodes have free, and which of a set of pod shapes fit each, at a cost that no shape adds to."""
 
-from collections.abc import Callable, Mapping
-from itertools import islice
+from collections.abc import Callable, Container, Mapping
+from functools import reduce
+from operator import iand, ior
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stowage.state.arrays import Floats, Ints
+from stowage.state.arrays import Floats, Ints, Mask
 from stowage.state.supply import Supply
 
 MAX_SHAPES = 64
 ShapeSets = NDArray[np.uint64]
 """For each node a set of shapes, one bit a shape."""
 
+Rows = Ints | None
+"""`None` is all of them. Where most rows are wanted, it is quicker to work on all than to pick those out."""
+
 _LEVELS = 4096
 """Amounts are compared in steps of this share of the largest node. That is exact for whole units."""
+_Column = TypeVar("_Column", Floats, ShapeSets)
 _BIT = np.uint64(1) << np.arange(MAX_SHAPES, dtype=np.uint64)
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.float64)
 _BYTE_OFFSETS = 256 * np.arange(8)[:, None]
+
+
+def is_most(some: int, rows: int) -> bool:
+    return 2 * some > rows
+
+
+def pick(column: _Column, rows: Rows) -> _Column:
+    return column if rows is None else column.take(rows)
+
+
+def units_fed(units: Floats, free: Mapping[str, Floats], feeding: Mapping[str, float]) -> Floats:
+    """How many of the units the free room can feed, given how many one of each resource feeds."""
+    fed = units
+    for name, units_a_one in feeding.items():
+        enough_for = free[name] * units_a_one
+        fed = np.minimum(fed, enough_for, out=enough_for)
+    return fed
 
 
 class FreeRoom(dict[str, Floats]):
@@ -25,8 +48,7 @@ class FreeRoom(dict[str, Floats]):
 
     def __init__(self, supply: Supply, column: Callable[[str], Floats]) -> None:
         self._supply, self._column = supply, column
-        self._levels: dict[str, Ints] = {}
-        self._lowest: dict[str, int] = {}
+        self._changes: dict[str, tuple[Floats, list[int]]] = {}
 
     @classmethod
     def now(cls, supply: Supply) -> "FreeRoom":
@@ -40,8 +62,13 @@ class FreeRoom(dict[str, Floats]):
         column = self[resource] = self._column(resource)
         return column
 
-    def on(self, indexes: Ints) -> "FreeRoom":
-        return FreeRoom(self._supply, lambda resource: self[resource].take(indexes))
+    def on(self, rows: Rows) -> "FreeRoom":
+        return FreeRoom(self._supply, lambda resource: pick(self[resource], rows))
+
+    def changed_rows(self, resource: str, earlier: Floats) -> list[int]:
+        if resource not in self._changes or self._changes[resource][0] is not earlier:
+            self._changes[resource] = earlier, (self[resource] != earlier).nonzero()[0].tolist()
+        return self._changes[resource][1]
 
     def less(self, needs: Mapping[str, int]) -> "FreeRoom":
         def column(resource: str) -> Floats:
@@ -49,16 +76,6 @@ class FreeRoom(dict[str, Floats]):
             return np.maximum(self[resource] - float(need), 0) if need else self[resource]
 
         return FreeRoom(self._supply, column)
-
-    def levels(self, resource: str) -> Ints:
-        if resource not in self._levels:
-            self._levels[resource] = _levels(self[resource], self._supply.offer(resource).largest)
-        return self._levels[resource]
-
-    def lowest_level(self, resource: str) -> int:
-        if resource not in self._lowest:
-            self._lowest[resource] = int(self.levels(resource).min(initial=_LEVELS))
-        return self._lowest[resource]
 
 
 def _levels(amounts: Floats, largest: float) -> Ints:
@@ -71,20 +88,23 @@ class ShapeIndex:
     def __init__(self, supply: Supply, resources: list[str], needs: Floats) -> None:
         """`needs` has a row a resource and a column a shape. No shape is larger than every node."""
         self._tables: dict[str, ShapeSets] = {}
+        self._largest_node = {resource: supply.offer(resource).largest for resource in resources}
+        self._largest_need = dict(zip(resources, needs.max(axis=1, initial=0).tolist(), strict=True))
         for resource, amounts in zip(resources, needs, strict=True):
-            levels = _levels(amounts, supply.offer(resource).largest)
+            levels = _levels(amounts, self._largest_node[resource])
             table = np.zeros(levels.max(initial=0) + 1, dtype=np.uint64)
             np.bitwise_or.at(table, levels, _BIT[: len(levels)])
             self._tables[resource] = np.bitwise_or.accumulate(table)
 
     def fitting(self, free: FreeRoom) -> ShapeSets:
-        # A resource of which every node has enough for the largest shape, as is usual for `pods`, bars none.
-        scarce = [each for each in self._tables.items() if free.lowest_level(each[0]) < len(each[1]) - 1]
-        tables = scarce or islice(self._tables.items(), 1)
-        first, *others = (table.take(free.levels(name), mode="clip") for name, table in tables)
-        for each in others:
-            first &= each
-        return first
+        return reduce(iand, (self._fitting_in(name, free[name]) for name in self._tables))
+
+    def too_small(self, left: FreeRoom, taken: Container[str]) -> Mask:
+        """The rows on which some shape may no longer fit, once a pod has taken of these resources."""
+        return reduce(ior, (left[name] < need for name, need in self._largest_need.items() if name in taken))
+
+    def _fitting_in(self, resource: str, amounts: Floats) -> ShapeSets:
+        return self._tables[resource].take(_levels(amounts, self._largest_node[resource]), mode="clip")
 
 
 class ShapeWeights:

@@ -7,8 +7,6 @@ ranking nodes, a shape weighs more the less room the cluster has left for it.
 """
 
 from collections.abc import Callable, Mapping
-from functools import reduce
-from operator import ior
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +14,17 @@ import numpy as np
 from stowage.model.pod import Pod
 from stowage.state.arrays import Floats, Ints
 from stowage.state.free_room import MAX_SHAPES as MAX_SHAPES
-from stowage.state.free_room import FreeRoom, ShapeIndex, ShapeSets, ShapeWeights, totals_by_shape
+from stowage.state.free_room import (
+    FreeRoom,
+    Rows,
+    ShapeIndex,
+    ShapeSets,
+    ShapeWeights,
+    is_most,
+    pick,
+    totals_by_shape,
+    units_fed,
+)
 from stowage.state.nodes import Nodes
 from stowage.state.shapes import Shapes
 from stowage.state.supply import Supply
@@ -43,16 +51,16 @@ class Loss(NamedTuple):
 
     stranded: Floats
     """The growth in units stranded, for the known shapes and for others."""
-    broken: Floats | float
+    broken: Floats
     """For starting on a node whose units a pod not yet seen may want whole."""
-    known: bool
-    """Whether any shape is."""
+    has_shapes: dict[str, bool]
+    """For each resource that counts in these, whether any shape is known."""
 
 
 class _WithPod(NamedTuple):
     """What a measure made of some rows, each with the latest pod added."""
 
-    rows: Ints
+    rows: Rows
     left: FreeRoom
     fitting: ShapeSets
     shares: Floats
@@ -60,8 +68,8 @@ class _WithPod(NamedTuple):
 
     def index_of(self, row: int, free: FreeRoom, resources: list[str]) -> int | None:
         """Where the row stands here, if it has just become what it would have been with that pod."""
-        index = int(self.rows.searchsorted(row))
-        is_listed = index < len(self.rows) and self.rows[index] == row
+        index = row if self.rows is None else int(self.rows.searchsorted(row))
+        is_listed = self.rows is None or (index < len(self.rows) and self.rows[index] == row)
         return index if is_listed and all(self.left[it][index] == free[it][row] for it in resources) else None
 
 
@@ -91,66 +99,67 @@ class _Measure:
 
     def catch_up(self, free: FreeRoom) -> None:
         """Reckon again the rows whose free room has changed. The weights stay as they were."""
-        rows = reduce(ior, (free[name] != seen for name, seen in self._seen.items())).nonzero()[0]
-        latest, row = self._latest, int(rows[0]) if len(rows) == 1 else -1
+        changes = {row for name, seen in self._seen.items() for row in free.changed_rows(name, seen)}
+        latest, row = self._latest if len(changes) == 1 else None, min(changes, default=0)
         if latest and (index := latest.index_of(row, free, self._resources)) is not None:
             self._fitting[row], self._shares[row] = latest.fitting[index], latest.shares[index]
             self._costs[row] = latest.costs[index]
-        elif len(rows):
+        elif changes:
+            rows = np.fromiter(changes, np.int64)
             changed = free.on(rows)
             fitting = self._fitting[rows] = self._index.fitting(changed)
             shares = self._shares[rows] = self._weights.sums(fitting)
             self._costs[rows] = self._cost(changed, shares)
         self._seen = {name: free[name] for name in self._resources}
-        self.node_changes += len(rows)
+        self.node_changes += len(changes)
 
     def figures(self, free: FreeRoom, needs: Mapping[str, int], rows: Ints) -> Figures:
         left = free.on(rows).less(needs)
-        after = self._stranded(left, self._shares_with(self._index.fitting(left), rows))
+        after = self._stranded(left, self._with_pod(left, needs, rows)[1])
         return Figures(free[self._resource].take(rows), self.stranded.take(rows), after)
 
-    def loss(self, left: FreeRoom, rows: Ints, wanted: bool) -> Loss:
-        """`left` is what the rows would have free with the pod."""
-        having = (self._seen[self._resource].take(rows) > 0).nonzero()[0]
-        if 2 * len(having) > len(rows):
-            growth = self._growth(left, rows)
-        else:
-            growth = np.zeros(len(rows))
-            if len(having):
-                growth[having] = self._growth(left.on(having), rows.take(having))
-        if not wanted:
-            return Loss(growth, 0, self.known)
-        units = self._supply.counts(self._resource)
-        broken = self._unseen.broken(units.allocatable.take(rows), units.requested.take(rows))
-        return Loss(growth, broken / self.offer.largest, self.known)
-
-    def _growth(self, left: FreeRoom, rows: Ints) -> Floats:
-        fitting = self._index.fitting(left)
-        shares = self._shares_with(fitting, rows)
-        self._latest = _WithPod(rows, left, fitting, shares, self._cost(left, shares))
-        growth = self._latest.costs - self._costs.take(rows)
-        growth /= self.offer.largest
+    def growth(self, left: FreeRoom, needs: Mapping[str, int], rows: Rows) -> Floats:
+        """The part of `Loss.stranded`. `left` is what the rows would have free with a pod of these needs."""
+        has_units = pick(self._seen[self._resource], rows) > 0
+        if is_most(int(np.count_nonzero(has_units)), len(has_units)):
+            return self._growth(left, needs, rows)
+        growth, having = np.zeros(len(has_units)), has_units.nonzero()[0]
+        if len(having):
+            growth[having] = self._growth(left.on(having), needs, having if rows is None else rows[having])
         return growth
 
-    def _shares_with(self, fitting: ShapeSets, rows: Ints) -> Floats:
-        """The weight of the shapes that fit. On many rows they are the same ones as without the pod."""
-        shares = self._shares.take(rows)
-        fewer = (fitting != self._fitting.take(rows)).nonzero()[0]
-        shares[fewer] = self._weights.sums(fitting.take(fewer))
-        return shares
+    def broken(self, rows: Ints) -> Floats:
+        """The part of `Loss.broken`, for a pod that wants the resource."""
+        units = self._supply.counts(self._resource)
+        return self._unseen.broken(units.allocatable, units.requested).take(rows) / self.offer.largest
+
+    def _growth(self, left: FreeRoom, needs: Mapping[str, int], rows: Rows) -> Floats:
+        fitting, shares = self._with_pod(left, needs, rows)
+        self._latest = _WithPod(rows, left, fitting, shares, self._cost(left, shares))
+        growth = self._latest.costs - pick(self._costs, rows)
+        growth *= 1 / self.offer.largest
+        return growth
+
+    def _with_pod(self, left: FreeRoom, needs: Mapping[str, int], rows: Rows) -> tuple[ShapeSets, Floats]:
+        """The shapes that would fit, and their weight. On many rows they are the same as without the pod."""
+        fitting, shares = pick(self._fitting, rows).copy(), pick(self._shares, rows).copy()
+        short = self._index.too_small(left, needs).nonzero()[0]
+        sets = self._index.fitting(left.on(short))
+        fewer = (sets != fitting.take(short)).nonzero()[0]
+        fitting[short], shares[short.take(fewer)] = sets, self._weights.sums(sets.take(fewer))
+        return fitting, shares
 
     def _cost(self, free: FreeRoom, shares: Floats) -> Floats:
-        return self._stranded(free, shares) + self._unseen.unfed(free[self._resource], free)
+        cost = self._stranded(free, shares)
+        cost += self._unseen.unfed(free[self._resource], free)
+        return cost
 
     def _stranded(self, free: FreeRoom, shares: Floats) -> Floats:
         units = free[self._resource]
         if not self.known:
             return np.zeros(len(units))
-        fed, scratch = units.copy(), np.empty_like(units)
-        for name, units_fed in self._feeding.items():
-            np.minimum(fed, np.multiply(free[name], units_fed, out=scratch), out=fed)
-        fed *= shares
-        stranded: Floats = np.maximum(np.subtract(units, fed, out=fed), 0, out=fed)
+        usable = units_fed(units, free, self._feeding) * shares
+        stranded: Floats = np.maximum(np.subtract(units, usable, out=usable), 0, out=usable)
         return stranded
 
     def _learn(self, resources: list[str], totals: Floats) -> tuple[Floats, Floats]:
@@ -188,7 +197,7 @@ def _shape_totals(resource: str, shapes: Shapes, supply: Supply) -> tuple[list[s
 
 
 class Stranding:
-    """Every answer follows from the nodes as they are. Only `losses` may use slightly old weights."""
+    """Every answer follows from the nodes as they are. Only `loss` may use slightly old weights."""
 
     def __init__(self, nodes: Nodes, supply: Supply, shapes: Shapes) -> None:
         self._nodes, self._supply, self._shapes = nodes, supply, shapes
@@ -202,21 +211,26 @@ class Stranding:
             for name in self._asked_for()
         }
 
-    def losses(self, pod: Pod, rows: Ints, expected: Callable[[str], bool]) -> dict[str, Loss]:
-        """For each resource that the workload has asked for, or is expected to."""
+    def loss(self, pod: Pod, rows: Ints, expected: Callable[[str], bool]) -> Loss:
+        """Summed over the resources that the workload has asked for, or is expected to."""
         needs, free = self._supply.with_devices(pod, pod.demand.requests), FreeRoom.now(self._supply)
-        left, losses = free.on(rows).less(needs), {}
-        for name in self._supply.countable():
+        reckoned = None if is_most(len(rows), len(self._nodes)) else rows
+        left, has_shapes = free.on(reckoned).less(needs), {}
+        stranded, broken = np.zeros(len(self._nodes if reckoned is None else rows)), np.zeros(len(rows))
+        for name in self._supply.chief():
             if not self._is_plentiful(name):
                 measure = self._recent_measure(name, free)
                 if measure.known or needs.get(name) or expected(name):
-                    losses[name] = measure.loss(left, rows, wanted=bool(needs.get(name)))
-        return losses
+                    has_shapes[name] = measure.known
+                    stranded += measure.growth(left, needs, reckoned)
+                if needs.get(name):
+                    broken += measure.broken(rows)
+        return Loss(stranded.take(rows) if reckoned is None else stranded, broken, has_shapes)
 
     def by_node(self) -> dict[str, Floats]:
         """The stranded units on each row. Nothing is stranded of a resource that no pod has asked for."""
         free = FreeRoom.now(self._supply)
-        return {name: np.zeros(len(self._nodes)) for name in self._supply.countable()} | {
+        return {name: np.zeros(len(self._nodes)) for name in self._supply.chief()} | {
             name: _Measure(name, self._shapes, self._supply, free, by_scarcity=False).stranded
             for name in self._asked_for()
         }
@@ -226,7 +240,7 @@ class Stranding:
 
     def _asked_for(self) -> list[str]:
         tables = self._shapes.tables()
-        return [name for name in self._supply.countable() if name in tables and not self._is_plentiful(name)]
+        return [name for name in self._supply.chief() if name in tables and not self._is_plentiful(name)]
 
     def _recent_measure(self, resource: str, free: FreeRoom) -> _Measure:
         """Weighing the shapes costs more than judging a pod, so in a large cluster many pods share it."""

@@ -1,5 +1,6 @@
 """One view of node resources and DRA device classes, so that a class scores as an extended resource."""
 
+import heapq
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
@@ -13,6 +14,8 @@ from stowage.state.arrays import Floats
 from stowage.state.devices import Devices
 from stowage.state.devices.class_counts import Counts as DeviceCounts
 from stowage.state.nodes import Nodes
+
+MAX_CHIEF = 64
 
 
 class Counts(Protocol):
@@ -30,6 +33,7 @@ class Offer(NamedTuple):
     largest: float
     cpu: float
     memory: float
+    nodes: int
 
 
 def is_device_class(resource: str) -> bool:
@@ -44,11 +48,17 @@ class Supply:
     def __init__(self, nodes: Nodes, devices: Devices) -> None:
         self._nodes, self._devices = nodes, devices
         self._extended = nodes.memo(self._find_extended)
+        self._chief_extended = nodes.memo(self._find_chief_extended)
         self._offer = nodes.memo(self._sum_up)
 
     def countable(self) -> list[str]:
         """The extended resources and device classes that some node offers."""
         return list(dict.fromkeys([*self._extended(), *sorted(self._devices.countable())]))
+
+    def chief(self) -> list[str]:
+        """Those of `countable` that are worth work for every pod. In a real cluster, that is all of them."""
+        classes = sorted(self._devices.countable())[:MAX_CHIEF]
+        return list(dict.fromkeys([*self._chief_extended(), *classes]))
 
     def with_devices(self, pod: Pod, amounts: Mapping[str, int]) -> Mapping[str, int]:
         """Some amounts from the pod's demand, together with the devices that its claims ask for.
@@ -99,7 +109,18 @@ class Supply:
     def _sum_up(self, resource: str) -> Offer:
         units = self.counts(resource).allocatable
         cpu, memory = (float(self.counts(name).allocatable @ (units > 0)) for name in ("cpu", "memory"))
-        return Offer(float(units.sum()), float(units.max()), cpu, memory)
+        return Offer(float(units.sum()), float(units.max()), cpu, memory, int(np.count_nonzero(units)))
+
+    def _find_chief_extended(self) -> list[str]:
+        """Each node shares one vote among its resources, so one that lists thousands displaces no other's."""
+        if len(self._extended()) <= MAX_CHIEF:
+            return self._extended()
+        votes = dict.fromkeys(self._extended(), 0.0)
+        for slot in self._nodes.slots:
+            offered = [name for name in slot.node.allocatable if name in votes] if slot.node else []
+            for name in offered:
+                votes[name] += 1 / len(offered)
+        return sorted(heapq.nlargest(MAX_CHIEF, votes, key=votes.__getitem__))
 
     def _find_extended(self) -> list[str]:
         offered = {

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stowage.state.arrays import Floats
+from stowage.state.free_room import units_fed
 from stowage.state.supply import Offer
 
 _STARVED = 24
@@ -21,22 +22,21 @@ class Unseen:
     def __init__(self, offer: Offer, units: float, asked: Mapping[str, float]) -> None:
         """The known pods ask for `units`, and in all for `asked`."""
         self._share = max(1 - units / offer.total, 0)
-        self._needs = {
+        # A unit's modest needs: half of what the nodes have for one, and no more than the known pods ask.
+        needs = {
             name: min(offered / offer.total / 2, asked.get(name, 0) / units if units else np.inf)
             for name, offered in (("cpu", offer.cpu), ("memory", offer.memory))
         }
-        """A unit's modest needs: half of what the nodes have for one, and no more than the known pods ask."""
+        self._feeding = {name: 1 / need for name, need in needs.items() if need}
 
     def unfed(self, units: Floats, free: Mapping[str, Floats]) -> Floats:
         """The cost of the free units whose modest needs their node cannot meet."""
-        fed, cost = units.copy(), np.empty_like(units)
-        for name, need in self._needs.items():
-            if need:
-                np.minimum(fed, np.divide(free[name], need, out=cost), out=fed)
-        np.subtract(units, fed, out=cost)
-        starved = cost > fed
-        if starved.any():
-            cost += _STARVED * (cost - fed) * starved
+        fed = units_fed(units, free, self._feeding)
+        cost = units - fed
+        starved = cost - fed
+        if starved.max(initial=0) > 0:
+            starved *= _STARVED
+            cost += np.maximum(starved, 0, out=starved)
         cost *= self._share
         return cost
 
