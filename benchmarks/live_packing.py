@@ -13,26 +13,14 @@ from pathlib import Path
 from random import Random
 
 from benchmarks import clusters, live_cluster, saving
-from benchmarks.packing import BY_ZONE, STRATEGIES
+from benchmarks.packing import STRATEGIES
 from benchmarks.report import note, table
 from benchmarks.scenarios import STEPS, Edit
+from stowage.offline.simulation import peers
 from testbed import Client, ControlPlane, Operator, Process, policy, wait_for
 from testbed.client import Object
 
-_PACKING = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
-_ZONES_ONLY = {
-    "name": "PodTopologySpread",
-    "args": {"defaultingType": "List", "defaultConstraints": [BY_ZONE]},
-}
-_STARTING_NODES = [{"name": "NodeResourcesBalancedAllocation"}, {"name": "ImageLocality"}]
-PEERS: dict[str, Object] = {
-    "kube MostAllocated": {"pluginConfig": [_PACKING]},
-    "kube tuned": {
-        "percentageOfNodesToScore": 100,
-        "pluginConfig": [_PACKING, _ZONES_ONLY],
-        "plugins": {"score": {"disabled": _STARTING_NODES}},
-    },
-}
+PEERS = {"kube MostAllocated": peers.MOST_ALLOCATED, "kube tuned": peers.TUNED}
 _READY_AFTER, _STOP_AFTER = 0.5, 0.3
 _DEFAULT_STEPS = ("rollout", "rollout", "peak")
 

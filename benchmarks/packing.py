@@ -20,7 +20,7 @@ from stowage.model.pod import PODS
 from stowage.model.policy import DEFAULT_NAME, PolicySpec
 from stowage.model.stored_policy import POLICIES, Policy
 from stowage.model.writes import Reply, Write
-from stowage.plugins.settings import KUBE_SCHEDULER_WEIGHTS
+from stowage.offline.simulation import peers
 
 _KINDS = {kind.name: kind for kind in KINDS}
 _RISING = {"shape": [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]}
@@ -30,21 +30,10 @@ STRATEGIES: dict[str, Object] = {
     "rising shape": {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": _RISING},
     "LeastStranded": {"type": "LeastStranded"},
 }
-_KUBE_WEIGHTS = KUBE_SCHEDULER_WEIGHTS | {"ReplicaSpread": 0}
-_GPUS_FIRST = [{"name": "cpu"}, {"name": "memory"}, {"name": GPU, "weight": 5}]
-BY_ZONE = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway"}
 BASELINES: dict[str, Object] = {
     "kube default": {"scoringStrategy": {"type": "LeastAllocated"}},
-    "kube MostAllocated": {
-        "scoringStrategy": {"type": "MostAllocated"},
-        "weights": _KUBE_WEIGHTS,
-        "defaultSpreading": {"type": "System"},
-    },
-    "kube tuned": {
-        "scoringStrategy": {"type": "MostAllocated", "resources": _GPUS_FIRST},
-        "weights": _KUBE_WEIGHTS | {"NodeResourcesBalancedAllocation": 0, "ImageLocality": 0},
-        "defaultSpreading": {"type": "List", "constraints": [BY_ZONE]},
-    },
+    "kube MostAllocated": peers.as_policy(peers.MOST_ALLOCATED).as_json(),
+    "kube tuned": peers.as_policy(peers.TUNED).as_json(),
 }
 """kube-scheduler's three settings as policies."""
 

@@ -312,6 +312,7 @@ def test_policies_run_side_by_side(simulate):
         files[1]: 1,
         "mine": 4,
         "kube-scheduler's MostAllocated": 1,
+        "kube-scheduler, tuned": 1,
         "LeastAllocated": 4,
         "MostAllocated": 1,
         "RequestedToCapacityRatio": 1,

@@ -13,18 +13,16 @@ from stowage.cli.report_options import html_option, prices_option, selector_of, 
 from stowage.cli.simulate_summary import Summary
 from stowage.model.cost import PriceList
 from stowage.model.pod import Pod
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec
+from stowage.model.policy import DEFAULT_NAME, PolicySpec
 from stowage.model.policy_prices import Price
 from stowage.model.selectors import Selector
 from stowage.offline import gaps
-from stowage.offline.configuration import codec
-from stowage.offline.configuration.importing import import_configuration
 from stowage.offline.documents import source_name
 from stowage.offline.policies import read_policies
 from stowage.offline.policy_choice import PolicySet
 from stowage.offline.prices import all_prices, read_prices
 from stowage.offline.savings import monthly
-from stowage.offline.simulation import rounds
+from stowage.offline.simulation import peers, rounds
 from stowage.offline.simulation.figures import Figures
 from stowage.offline.simulation.gangs import gangs_of
 from stowage.offline.simulation.repack import Scope
@@ -40,8 +38,7 @@ _BUILT_IN = (
     {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": _RISING},
     {"type": "LeastStranded"},
 )
-_KUBE_SCHEDULER = "kube-scheduler's MostAllocated"
-_PACKING_PLUGIN = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+_PEERS = {"kube-scheduler's MostAllocated": peers.MOST_ALLOCATED, "kube-scheduler, tuned": peers.TUNED}
 _LONG_RUN = 10_000
 """Placements from which progress is shown."""
 
@@ -58,7 +55,7 @@ _LONG_RUN = 10_000
 @click.option(
     "--compare",
     is_flag=True,
-    help="Run every built-in strategy and kube-scheduler's MostAllocated, beside any --policy.",
+    help="Run every built-in strategy and two settings of kube-scheduler, beside any --policy.",
 )
 @click.option("--repack", is_flag=True, help="Place the running pods anew as well.")
 @click.option(
@@ -146,20 +143,13 @@ def _candidates(read: dict[str, Specs], compare: bool, pods: list[Pod]) -> dict[
             )
         name = next(iter(specs))
         labelled[name if len(specs) == names.count(name) == 1 else source] = specs
-    if compare:
-        labelled[_KUBE_SCHEDULER] = {DEFAULT_NAME: _kube_scheduler_packing()}
+    for label, profile in _PEERS.items() if compare else ():
+        labelled[label] = {DEFAULT_NAME: peers.as_policy(profile)}
     for strategy in _BUILT_IN if compare else ():
         labelled[str(strategy["type"])] = {
             DEFAULT_NAME: PolicySpec.model_validate({"scoringStrategy": strategy})
         }
     return {label: PolicySet(specs, chosen=True) for label, specs in labelled.items()}
-
-
-def _kube_scheduler_packing() -> PolicySpec:
-    """kube-scheduler with its strategy changed and nothing else, which is what EKS, AKS and GKE offer."""
-    head = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": codec.KIND}
-    configuration = codec.decode(head | {"profiles": [{"pluginConfig": [_PACKING_PLUGIN]}]})
-    return import_configuration(configuration).specs[CLUSTER_SCHEDULER]
 
 
 def _with_prices(policies: PolicySet, prices: list[Price]) -> PolicySet:

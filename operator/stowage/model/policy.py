@@ -81,7 +81,8 @@ class Ratio(Model):
 
 class ScoringStrategy(Model):
     type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio", "LeastStranded"] = Field(
-        description="LeastAllocated prefers emptier nodes. MostAllocated packs pods onto the cheapest set of nodes."
+        description="LeastAllocated prefers emptier nodes."
+        " MostAllocated packs pods onto the cheapest set of nodes."
         " RequestedToCapacityRatio follows a shape."
         " LeastStranded packs so that what is left on a node stays usable."
     )
