@@ -368,6 +368,6 @@ def test_the_page_is_self_contained_and_escaped(simulate, tmp_path):
     ]
     simulate.run(objects, "--compare", "--html", str(page))
     html = page.read_text()
-    assert html.count("<a title=") == 2 * 5
+    assert html.count("<a title=") == 2 * 6
     assert "&lt;script&gt;" in html
     assert not any(mark in html for mark in ("<script", "src=", "href=", "url(", "@import"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping
 from functools import reduce
-from operator import iand, ior
+from operator import iand
 from typing import TypeVar
 
 import numpy as np
@@ -101,7 +101,8 @@ class ShapeIndex:
 
     def too_small(self, left: FreeRoom, taken: Container[str]) -> Mask:
         """The rows on which some shape may no longer fit, once a pod has taken of these resources."""
-        return reduce(ior, (left[name] < need for name, need in self._largest_need.items() if name in taken))
+        short: list[Mask] = [left[name] < need for name, need in self._largest_need.items() if name in taken]
+        return reduce(np.logical_or, short)
 
     def _fitting_in(self, resource: str, amounts: Floats) -> ShapeSets:
         return self._tables[resource].take(_levels(amounts, self._largest_node[resource]), mode="clip")
