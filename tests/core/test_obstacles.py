@@ -7,7 +7,7 @@ import pytest
 from e2e.differential import dra, storage
 from e2e.differential.generate import HOST, REQUIRED
 from stowage.engine import waiting
-from testbed import node
+from testbed import node, pod
 from tests.core.rig import Rig
 from tests.core.test_waiting_for_room import GPU, full, gpu_node, gpu_pod, judged
 from tests.devices.device_rig import DeviceRig
@@ -63,6 +63,16 @@ def test_a_gpu_beside_a_pod_that_is_in_the_way_has_no_pod_judged(placed, queued)
     assert judged(rig, lambda: rig.put(node("cpu", labels={"pool": "b"}))) == []
     assert leave(rig, "holder") == ["w2"]
     assert leave(rig, "a1") == ([] if queued else ["w5"])
+
+
+def test_a_term_that_repels_only_one_waiting_pod_does_not_rule_out_the_others():
+    everyone = {"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": HOST, "labelSelector": {}}]}}}
+    rig = Rig(*full("a"), gpu_node("b"), pod("alone", nodeName="b", **everyone))
+    rig.put(member("first"), member("second", app="y"))
+    rig.run()
+    rig.put(pod("late", nodeName="a", **apart(HOST)))
+    rig.drop("Pod", "default/a0")
+    assert rig.run() == {"second": "a"}
 
 
 def test_a_pod_that_leaves_a_zone_opens_the_other_nodes_there():

@@ -11,7 +11,7 @@ from stowage.model.pod import Pod
 from stowage.model.policy import PolicySpec
 from stowage.model.selectors import Labels
 from stowage.model.topology import PodTerm
-from stowage.plugins.base import Filter, Obstacle, Reason, Refusal
+from stowage.plugins.base import Filter, Obstacle, Reason, Refusal, Trigger
 from stowage.plugins.counting import POD_MOVES, Matching, MayRecount
 from stowage.plugins.scaling import across_range
 from stowage.plugins.view import View
@@ -29,6 +29,8 @@ UNWELCOME = Reason(
     "node(s) didn't satisfy existing pods anti-affinity rules", _MAP | Change.POD_LEFT, curable=True
 )
 _MAY_WELCOME = interest([REPELLING], _MAP)
+_RESELECTED = ((Change.NAMESPACE, None),)
+"""A namespace's labels decide which terms select a pod."""
 
 
 class _Repelling(Value, frozen=True):
@@ -80,24 +82,27 @@ class InterPodAffinity(Filter):
         yield from self._unwelcome(pod, view)
 
     def obstacles(self, pod: Pod) -> Iterator[Obstacle]:
+        lifted_by: tuple[Trigger, ...]
         if terms := pod.rules.anti_affinity:
             lifted_by = tuple((CROWDED.wakes, MayRecount(_match(term))) for term in terms)
             yield Obstacle((CROWDED,), terms, partial(self._anti_affinity, pod), lifted_by)
-        elif any(self._cluster.pods.repelling.selecting(pod.namespace, pod.labels)):
+        elif carried := self._cluster.pods.repelling.few_selecting(pod.namespace, pod.labels):
             # A pod with terms of its own is nearly always repelled by the same pods that it avoids.
-            labelled = pod.namespace, frozenset(pod.labels.items())
-            refusals = partial(self._unwelcome, pod)
-            yield Obstacle((UNWELCOME,), labelled, refusals, ((UNWELCOME.wakes, _MAY_WELCOME),))
+            refusals, lifted_by = partial(self._repelled, pod, carried), ((UNWELCOME.wakes, _MAY_WELCOME),)
+            yield Obstacle((UNWELCOME,), (carried, pod.namespace), refusals, lifted_by, _RESELECTED)
         if terms := pod.rules.affinity:
             # Promised pods can count in a pod's favour, and which of them it sees depends on its priority.
             match = _match(*terms)
             key = terms, pod.namespace, self._census.matches(match, pod), pod.priority
-            yield Obstacle(
-                (ALONE,),
-                key,
-                partial(self._affinity, pod),
-                lifted_by=((ALONE.wakes, MayRecount(match)),),
-                outdated_by=((Change.NAMESPACE, None),),
+            lifted_by = ((ALONE.wakes, MayRecount(match)),)
+            yield Obstacle((ALONE,), key, partial(self._affinity, pod), lifted_by, _RESELECTED)
+
+    def _repelled(self, pod: Pod, carried: frozenset[PodTerm], view: View) -> Iterator[Refusal]:
+        """It answers for all pods that the terms select, so no other term may count, placed or promised."""
+        selecting = self._cluster.pods.repelling.few_selecting(pod.namespace, pod.labels)
+        if selecting and selecting <= carried:
+            yield from self._unwelcome(
+                pod, View(self._cluster, pod, view.open, view.removed, keeps_promises=False)
             )
 
     def _affinity(self, pod: Pod, view: View) -> Iterator[Refusal]:

@@ -9,6 +9,7 @@ labels.
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from stowage.model.selectors import Labels, Trait, traits_of
 from stowage.model.topology import PodTerm, without_exclusions
@@ -20,6 +21,7 @@ from stowage.state.tally import Tallies, Tally
 from stowage.state.work import Work
 
 _MANY = 128
+_FEW = 8
 _Terms = tuple[PodTerm, ...]
 
 
@@ -105,6 +107,13 @@ class CarriedTerms:
             yield from (
                 (term, rows) for term in terms if self._namespaces.matches(term.query, namespace, labels)
             )
+
+    def few_selecting(self, namespace: str, labels: Labels) -> frozenset[PodTerm] | None:
+        """The terms as they were stated. `None` if there are many, or if it would be costly to find them."""
+        if self._long_lists:
+            return None
+        terms = frozenset(term for term, _ in islice(self.each_selecting(namespace, labels), _FEW + 1))
+        return terms if len(terms) <= _FEW else None
 
     def _selecting_among(self, terms: _Terms, namespace: str, labels: Labels) -> list[tuple[PodTerm, int]]:
         """Of the terms that select the pod, one for each topology key and weight, and their number."""
