@@ -15,7 +15,7 @@ from tests.simulation.history import Broken
 
 def test_no_history_breaks_a_promise_to_a_gang():
     seen = Counter()
-    for seed in range(60):
+    for seed in *range(60), 1089:  # In the last, a nominated pod releases its claim while it lacks room.
         try:
             seen += GangHistory(seed).run()
         except Broken as broken:

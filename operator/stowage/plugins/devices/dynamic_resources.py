@@ -167,7 +167,11 @@ class DynamicResources(Filter):
         for claim in state.blocking:
             if tracker.claims.get(claim.key) is claim and not tracker.other_consumers(claim, pod.uid):
                 task = release_blocking(self._cluster, pod, claim)
-                return PostFilterResult("deallocation of ResourceClaim completed", (task,))
+                # Preemption is skipped this time, so the pod must be tried again whatever refused it.
+                released = Change.DEVICES, DevicesChanged(self._devices, pod)
+                return PostFilterResult(
+                    "deallocation of ResourceClaim completed", (task,), triggers=(released,)
+                )
         return PostFilterResult("still not schedulable")
 
     def _check_sharing(self, pod: Pod, used: list[PodClaim]) -> None:
