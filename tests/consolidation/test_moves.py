@@ -81,6 +81,19 @@ def test_a_replacement_that_has_waited_long_for_a_leader_still_goes_where_it_was
     assert (stage.run(15).homes("web"), stage.said("MoveUndone")) == ([planned], [])
 
 
+def test_a_new_leader_claims_no_saving_for_a_node_whose_plan_it_does_not_know():
+    stage = Stage()
+    for name in "kept-1", "kept-2":
+        stage.server.store(stage.bare(f"fills-{name}", "7", nodeName=name))
+    stage.server.store(node("small", 2))
+    stage.add("web", ["a"], minReadySeconds=10)
+    assert stage.run(5).homes("web") == ["a", "small"]
+    stage.start_leader(datetime(2030, 1, 1, tzinfo=UTC))
+    freed = stage.run(20).status.freed
+    assert (stage.homes("web"), freed.nodes, freed.hourly_saving) == (["small"], 1, 0)
+    assert ["saving is not known" in message for message in stage.said("Emptied")] == [True]
+
+
 def test_a_workload_with_a_replica_that_is_not_ready_is_not_touched():
     stage = Stage()
     stage.workloads.broken.add(stage.add("db", ["a", "kept-1", "kept-2"], "StatefulSet"))

@@ -12,13 +12,13 @@ from stowage.engine.consolidation.cooldowns import FAILED_MOVE
 from stowage.engine.consolidation.outcomes import Cause, Result, Stopped
 from stowage.engine.planning.movability import must_move, node_blocker, still_running
 from stowage.engine.planning.plan import Blocker, Drain, Method, Move
-from stowage.model.cost import PriceList
 from stowage.model.holds import Purpose
 from stowage.model.pod import Pod
 from stowage.plugins.steps import Note, Observation, Sleep, Task
 from stowage.state.holds import Hold
 
 _HOLD_OWNER = "consolidation"
+_UNKNOWN_SAVING = "This node can be removed. The saving is not known, as an earlier leader planned it"
 _HOLD_TIMEOUT = 30.0
 _BLOCKED_TIMEOUT = 45.0
 """Seconds for which a move may be blocked once it is next. The pod that moved before it counts for quotas and
@@ -40,6 +40,7 @@ class ActiveDrain:
         self._context, self.policy, self.node = context, policy, node
         self.is_taken_over = planned is None
         self.saving = planned.saving if planned else 0.0
+        """An earlier leader may have put empty nodes into use for this one, so its drain claims none."""
         self.moves: list[ActiveMove] = []
         """Those that are not finished, in the order in which they are made."""
         self.moved = 0
@@ -195,15 +196,12 @@ class ActiveDrain:
             self.stop(Cause.CHANGE, "the rest of an earlier leader's moves must be planned again")
         else:
             self.is_emptied = True
-            if self.is_taken_over and (node := context.cluster.nodes.get(self.node)):
-                prices = PriceList(context.policies.profiles[self.policy].spec.prices)
-                self.saving = prices.of_node(node).hourly
             context.holds.put(self.node, _HOLD_OWNER, Hold(Purpose.EMPTIED))
             context.cooldowns.node_emptied(self.node)
             yield Observation("stowage_emptied_nodes_total")
             yield Observation("stowage_freed_hourly_cost_total", self.saving)
-            saving = context.in_words(self.policy, self.saving)
-            yield from self._note("Emptied", f"Removing this node saves {saving}")
+            saving = f"Removing this node saves {context.in_words(self.policy, self.saving)}"
+            yield from self._note("Emptied", _UNKNOWN_SAVING if self.is_taken_over else saving)
 
     def _note(self, reason: str, message: str) -> Task:
         if node := self._context.cluster.nodes.get(self.node):
