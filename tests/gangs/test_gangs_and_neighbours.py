@@ -120,3 +120,15 @@ def test_a_gang_that_has_long_been_refused_still_takes_a_node_back_before_it_evi
     stage.end("a1")
     bound = stage.after(5)
     assert (set(bound.values()), stage.evicted) == ({"a", "c"}, [])
+
+
+def test_a_gang_gets_back_the_nodes_of_the_one_rack_among_many_that_it_may_use():
+    nodes = racks(a=2, b=3, c=3, d=3, e=3, f=3, g=2)
+    for each in nodes[2:]:
+        each["spec"]["taints"] = [EMPTYING]
+    for each in nodes[2:-2]:
+        each["spec"]["taints"].append({"key": "dedicated", "effect": "NoSchedule"})
+    low = [gpu_pod(f"low-{number}", nodeName=f"a{number}") for number in range(2)]
+    stage = SharedStage(*nodes, *low, *gang("job", 2, required=RACK, priority=10))
+    bound = stage.after(5)
+    assert (set(bound.values()), stage.evicted) == ({"g0", "g1"}, [])

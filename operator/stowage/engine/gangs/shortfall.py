@@ -1,6 +1,7 @@
 """Says why a gang does not fit: how many members do, where, and what the next one lacks."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,6 @@ from stowage.state.arrays import Ints, Mask
 from stowage.state.changes import Change
 
 PLUGIN = "GangScheduling"
-_EMPTYING_DOMAINS_TO_TRY = 4
 
 
 class Shortfall(NamedTuple):
@@ -53,17 +53,19 @@ def shortfall_of(trial: Trial, room: Room) -> Searching[Shortfall]:
     return found
 
 
-def _domains_being_emptied(trial: Trial, room: Room, domains: Ints) -> list[Mask]:
-    """Those with a node that is being emptied, from the one that would be roomiest if it got them back."""
+def _domains_being_emptied(trial: Trial, room: Room, domains: Ints) -> Iterator[Mask]:
+    """Those that might hold the gang if they got back their nodes that are being emptied, roomiest first."""
     cluster = trial.cluster
     if not cluster.held.emptying:
-        return []
+        return
     emptying = cluster.matching.named(tuple(cluster.held.emptying))
-    slots = np.maximum(how_many_fit(cluster, room.shapes[0].requests, emptying), 1)
+    slots = sum(np.maximum(how_many_fit(cluster, shape.requests, emptying), 1) for shape in room.shapes)
     gained = np.bincount(domains[emptying], slots, int(domains.max()) + 1)
     numbers = np.flatnonzero(gained[1:]) + 1
-    order = np.argsort(-(room.most(domains) + gained)[numbers], kind="stable")
-    return [domains == number for number in numbers[order][:_EMPTYING_DOMAINS_TO_TRY]]
+    most = room.most(domains) + gained
+    for number in numbers[np.argsort(-most[numbers], kind="stable")]:
+        if most[number] >= trial.request.needed:
+            yield domains == number
 
 
 def _shortfall_in(trial: Trial, room: Room, domain: Mask) -> Searching[Shortfall]:
