@@ -24,10 +24,17 @@ def spoiled(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> str:
 
 
 def is_beyond_cure(cluster: Cluster, profile: Profile, pod: Pod, node: str) -> bool:
-    """Whether the node now refuses a preemptor for a reason that no eviction cures."""
+    """Whether the node now refuses a preemptor for a reason that no eviction cures.
+
+    A gang's member may need devices or neighbours that only its gang brings, so for it only the node's labels
+    and taints count.
+    """
 
     def check() -> bool:
         view = View(cluster, pod, cluster.matching.named((node,)), preempting=True, keeps_promises=False)
+        if pod.gang:
+            refusals = (each for plugin in profile.node_filters for each in plugin.filter(pod, view))
+            return any(each.rows[cluster.nodes.rows[node]] for each in refusals)
         return not all(reason.curable for reason in _reasons(cluster, profile, pod, view, node))
 
     return not cluster.nodes.get(node) or in_one_turn(cluster, check, True, 2 * TURN)

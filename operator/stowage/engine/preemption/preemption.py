@@ -127,10 +127,7 @@ class Preemption:
                 self._preemptor(member).is_unconfirmed = False
             for member, node in places:
                 nominations.set(member, node)
-            other_nodes = {node for _, node in others}
-            self._tasks.start(
-                self._carry_out(first, plan, evicting=bool(victims), other_nodes=other_nodes), first
-            )
+            self._tasks.start(self._carry_out(first, plan, evicting=bool(victims), others=others), first)
         return ""
 
     def withdraw_members(self, members: Iterable[Pod]) -> None:
@@ -202,31 +199,47 @@ class Preemption:
         foreign = any(map(self.evaluator.is_foreign, plan.victims + plan.leaving))
         self._end_round(pod.key)
         frees_room = bool(plan.victims or plan.leaving)
-        preemptor.round = Round(plan.node, now, residents, foreign, frees_room, evicts=bool(plan.victims))
+        violations = self._victims.violations(plan.victims)
+        preemptor.round = Round(
+            plan.node, now, residents, foreign, frees_room, bool(plan.victims), violations
+        )
         preemptor.refusal = ""
         preemptor.is_unconfirmed = True
         self._holding.begin(pod, preemptor.round)
         for victim in plan.victims:
-            self._victims.choose(victim, now)
+            self._victims.choose(victim)
 
     def _end_round(self, key: str) -> None:
         if (preemptor := self._preemptors.get(key)) and preemptor.round:
             self._holding.end(key)
             preemptor.round = None
 
-    def _confirm(self, pod: Pod) -> bool:
-        """Whether the pod's round still stands after its waits. If we may not taint, it needs no hold."""
+    def _confirm(self, pod: Pod, victims: Sequence[Pod] = (), others: Iterable[Pod] = ()) -> bool:
+        """Whether the pod's round still stands after its waits, and those of these other members of its gang.
+
+        If we may not taint, it needs no hold.
+        """
         this_round = self._preemptor(pod).round
         if this_round is None:
             return False
         node = this_round.node
-        is_stale = self._has_other_residents(pod, this_round) or self._has_ceased_to_suit(pod, this_round)
-        if is_stale or not (self._holds.is_safe(node) or self._holds.is_refused(node)):
+        if (
+            any(map(self._is_stale, (pod, *others)))
+            or not (self._holds.is_safe(node) or self._holds.is_refused(node))
+            or self._victims.confirm(victims, self._tasks.now) > this_round.violations
+        ):
             self._withdraw(pod.key)
             return False
         self._holding.begin(pod, this_round)  # The victims get the whole of the time that a hold may last.
         self._preemptor(pod).is_unconfirmed = False
         return True
+
+    def _is_stale(self, pod: Pod) -> bool:
+        preemptor = self._preemptors.get(pod.key)
+        this_round = preemptor.round if preemptor else None
+        if this_round is None or self._cluster.nominations.node_of(pod.key) != this_round.node:
+            return True
+        return self._has_other_residents(pod, this_round) or self._has_ceased_to_suit(pod, this_round)
 
     def _has_other_residents(self, pod: Pod, this_round: Round) -> bool:
         """A pod has left, so fewer victims may do, or one has come that took no heed of the nomination."""
@@ -238,11 +251,8 @@ class Preemption:
         )
 
     def _has_ceased_to_suit(self, pod: Pod, this_round: Round) -> bool:
-        """Such a change wakes the pod too, but in a long queue its next attempt may come too late.
-
-        A gang's member cannot be checked alone: it may need devices or neighbours that only its gang brings.
-        """
-        if self._tasks.now == this_round.since or pod.gang:
+        """Such a change wakes the pod too, but in a long queue its next attempt may come too late."""
+        if self._tasks.now == this_round.since:
             return False
         profile = self._profiles.get(pod.scheduler_name)
         return profile is None or is_beyond_cure(self._cluster, profile, pod, this_round.node)
@@ -285,8 +295,9 @@ class Preemption:
         return on_row(row, changed)
 
     def _carry_out(
-        self, pod: Pod, plan: EvictionPlan, *, evicting: bool, other_nodes: Iterable[str] = ()
+        self, pod: Pod, plan: EvictionPlan, *, evicting: bool, others: Sequence[tuple[Pod, str]] = ()
     ) -> Task:
+        """`others` are the other members of the pod's gang, with their nodes."""
         preemptor, nominations = self._preemptor(pod), self._cluster.nominations
         this_round = preemptor.round
 
@@ -294,13 +305,14 @@ class Preemption:
             return preemptor.round is this_round and nominations.node_of(pod.key) == plan.node
 
         yield from self._holds.wait(plan.node, MAX_WAIT, wanted)
+        self._slots.hurry(pod.priority, plan.leaving)
         if not (evicting and wanted()):
             if not (wanted() and self._confirm(pod)):
                 self._call_off(plan, list(plan.victims))
             return
         eviction = Eviction(self._cluster, self._placements, self._victims, pod, plan, wanted)
         try:
-            yield from self._evict(pod, eviction, wanted, other_nodes)
+            yield from self._evict(pod, eviction, wanted, others)
         except Refused as refused:
             self._tasks.start(self._await_departure(plan, eviction), pod)
             if wanted():
@@ -323,14 +335,16 @@ class Preemption:
             self._displace(pod, plan.node)
 
     def _evict(
-        self, pod: Pod, eviction: Eviction, wanted: Callable[[], bool], other_nodes: Iterable[str]
+        self, pod: Pod, eviction: Eviction, wanted: Callable[[], bool], others: Sequence[tuple[Pod, str]]
     ) -> Task:
         """Evicts nobody if the round no longer stands when a slot is free. Raises `Refused`."""
-        yield from self._slots.take(pod.priority)
+        has_waited = yield from self._slots.take(pod.priority, eviction.left)
         try:
-            if wanted() and self._confirm(pod):
+            # Some pod is always leaving one of a large gang's nodes, so all are checked only after a wait.
+            members = [member for member, _ in others] if has_waited else []
+            if wanted() and self._confirm(pod, eviction.left, members):
                 deadline = self._tasks.now + _GANG_HOLD_PATIENCE
-                for node in other_nodes:
+                for node in {node for _, node in others}:
                     yield from self._holds.wait(node, max(deadline - self._tasks.now, 0), wanted)
                 yield from eviction.run(trusted=self._trusted)
         finally:

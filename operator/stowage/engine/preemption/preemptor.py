@@ -19,6 +19,8 @@ class Round(NamedTuple):
     """False if no pod has to leave, and the preemptor only waits for others to be bound in their zones."""
     evicts: bool
     """It has victims of its own, and so counts in `Preemptor.rounds`."""
+    violations: int
+    """By how many disruptions those victims exceeded their budgets when they were chosen."""
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ of preemptors would each evict for room that is being freed, and each spend a bu
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from enum import Enum
@@ -52,7 +52,8 @@ class Victims:
         """`touch` is told the rows on which a pod's fate, or its standing with a budget, may have changed."""
         self._cluster, self._touch = cluster, touch
         self._fates: dict[int, dict[Identity, Fate]] = {}
-        self._charges: dict[str, tuple[Budget, dict[Identity, None]]] = {}
+        self._charges: dict[str, tuple[Budget, dict[Identity, bool]]] = {}
+        """For each budget, the victims that its status does not show, and whether each is confirmed."""
         self._expiries: deque[tuple[float, str, Identity]] = deque()
         self._on_trial: Counter[str] = Counter()
         cluster.feed.budget_changed.react(self._budget_changed)
@@ -94,12 +95,26 @@ class Victims:
         budgets = self._cluster.workloads.budgets
         return Counter(budget for pod in pods for budget in budgets(pod) if pod.name not in budget.disrupted)
 
-    def choose(self, pod: Pod, now: float) -> None:
+    def choose(self, pod: Pod) -> None:
+        """Its budgets stay charged until `confirm` or `forget`, however long that takes."""
         self._note(pod, Fate.CHOSEN)
+        self._charge(pod, None)
+
+    def confirm(self, pods: Sequence[Pod], now: float) -> int:
+        """These chosen pods are about to be evicted. Returns their `violations` as the budgets stand now."""
+        for pod in pods:
+            self._refund_all(pod)
+        violations = self.violations(pods)
+        for pod in pods:
+            self._charge(pod, now + _CHARGE_LASTS)
+        return violations
+
+    def _charge(self, pod: Pod, until: float | None) -> None:
         for budget in self._cluster.workloads.budgets(pod):
             if self.allowed(budget) > 0 and pod.name not in budget.disrupted:
-                self._charges.setdefault(budget.key, (budget, {}))[1][identity(pod)] = None
-                self._expiries.append((now + _CHARGE_LASTS, budget.key, identity(pod)))
+                self._charges.setdefault(budget.key, (budget, {}))[1][identity(pod)] = until is not None
+                if until is not None:
+                    self._expiries.append((until, budget.key, identity(pod)))
                 self._touch_covered(budget, self.allowed(budget))
 
     def spare(self, pod: Pod) -> None:
@@ -108,8 +123,7 @@ class Victims:
     def forget(self, pod: Pod) -> None:
         """The pod is neither a victim nor spared after all."""
         self._note(pod, None)
-        for budget in self._cluster.workloads.budgets(pod):
-            self._refund(budget.key, identity(pod))
+        self._refund_all(pod)
 
     def follow_watch(self, pod: Pod) -> None:
         """The victim's deletion was accepted. From now on it counts as leaving only if the watch says so."""
@@ -119,7 +133,9 @@ class Victims:
 
     def expire(self, now: float) -> None:
         while self._expiries and self._expiries[0][0] <= now:
-            self._refund(*self._expiries.popleft()[1:])
+            _, key, victim = self._expiries.popleft()
+            if key in self._charges and self._charges[key][1].get(victim):  # It may have been chosen again.
+                self._refund(key, victim)
 
     def _note(self, pod: Pod, fate: Fate | None) -> None:
         row = self._cluster.nodes.rows.get(pod.node_name)
@@ -139,6 +155,12 @@ class Victims:
         if pod.gang:
             self._cluster.feed.gang_changed.publish(pod.gang.id)
 
+    def _refund_all(self, pod: Pod) -> None:
+        """The pod's labels or its budgets' selectors may have changed since it was charged."""
+        victim = identity(pod)
+        for key in [key for key, (_, victims) in self._charges.items() if victim in victims]:
+            self._refund(key, victim)
+
     def _refund(self, key: str, victim: Identity) -> None:
         if key in self._charges and victim in self._charges[key][1]:
             budget, victims = self._charges[key]
@@ -151,9 +173,11 @@ class Victims:
         before = self.allowed(old) if old else 0
         charges = self._charges.pop(old.key, None) if old else None
         if old and new and charges:  # By as much as the status has fallen, it has caught up with us.
-            unseen = list(charges[1])[max(old.allowed - new.allowed, 0) :]
-            if unseen:
-                self._charges[new.key] = new, dict.fromkeys(unseen)
+            confirmed = [victim for victim, is_confirmed in charges[1].items() if is_confirmed]
+            for victim in confirmed[: max(old.allowed - new.allowed, 0)]:
+                del charges[1][victim]
+            if charges[1]:
+                self._charges[new.key] = new, charges[1]
         if old and new and (old.selector, old.disrupted) == (new.selector, new.disrupted):
             if before != self.allowed(new):
                 self._touch_covered(new, min(before, self.allowed(new)))
