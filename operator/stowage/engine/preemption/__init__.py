@@ -9,6 +9,7 @@
 | `preemption.py` | Acts on the evaluation: nominates the pod and starts the evictions |
 | `holding.py` | Holds the node against other schedulers |
 | `slots.py` | Limits how many preemptors evict at a time |
+| `staleness.py` | Says whether a plan still stands after it has waited |
 | `recovery.py` | Spares a victim that could not be evicted, and waits for a missing right |
 | `eviction.py`, `requests.py` | Marks and deletes the victims |
 | `victims.py`, `preemptor.py` | What we remember of victims and of preemptors that the watch does not show |

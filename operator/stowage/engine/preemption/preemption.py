@@ -15,9 +15,9 @@ from stowage.engine.preemption.preemptor import Preemptor, Round
 from stowage.engine.preemption.recovery import Recovery, failure
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.slots import EvictionSlots
+from stowage.engine.preemption.staleness import is_stale
 from stowage.engine.preemption.victims import Fate, identity
 from stowage.engine.queue import MAX_WAIT, Queue
-from stowage.engine.recheck import is_beyond_cure
 from stowage.engine.sharing.holds import Holds
 from stowage.engine.tasks import Tasks
 from stowage.model.pod import SPARES_OTHER_SCHEDULERS, Condition, Pod
@@ -54,7 +54,7 @@ class Preemption:
         outbox: list[Effect],
     ) -> None:
         self._cluster, self._queue, self._placements, self._tasks = cluster, queue, placements, tasks
-        self._holds, self._outbox, self._profiles = holds, outbox, policies.profiles
+        self._holds, self._outbox, self._policies = holds, outbox, policies
         self._holding = Holding(cluster, placements, holds, tasks)
         self._slots = EvictionSlots()
         self.evaluator = Evaluator(cluster, policies)
@@ -237,25 +237,7 @@ class Preemption:
     def _is_stale(self, pod: Pod) -> bool:
         preemptor = self._preemptors.get(pod.key)
         this_round = preemptor.round if preemptor else None
-        if this_round is None or self._cluster.nominations.node_of(pod.key) != this_round.node:
-            return True
-        return self._has_other_residents(pod, this_round) or self._has_ceased_to_suit(pod, this_round)
-
-    def _has_other_residents(self, pod: Pod, this_round: Round) -> bool:
-        """A pod has left, so fewer victims may do, or one has come that took no heed of the nomination."""
-        nodes = self._cluster.nodes
-        residents = {identity(each): each for each in nodes.slots[nodes.rows[this_round.node]].pods.values()}
-        arrivals = (residents[each] for each in residents.keys() - this_round.residents)
-        return not this_round.residents <= residents.keys() or any(
-            each.priority > pod.priority or self.evaluator.is_foreign(each) for each in arrivals
-        )
-
-    def _has_ceased_to_suit(self, pod: Pod, this_round: Round) -> bool:
-        """Such a change wakes the pod too, but in a long queue its next attempt may come too late."""
-        if self._tasks.now == this_round.since:
-            return False
-        profile = self._profiles.get(pod.scheduler_name)
-        return profile is None or is_beyond_cure(self._cluster, profile, pod, this_round.node)
+        return is_stale(self._cluster, self._policies, pod, this_round, self._tasks.now)
 
     def _withdraw(self, key: str) -> None:
         """Take back a pod's promised room, and have it look again."""
