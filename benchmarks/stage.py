@@ -33,6 +33,15 @@ def restored(snapshot: Path) -> Iterator[ControlPlane]:
         yield cluster
 
 
+def _resumed(api: Client, kind: str, events: Iterator[Object], version: str) -> Iterator[Object]:
+    """The API server ends a watch that falls behind for a moment, as any may on a busy machine."""
+    while True:
+        for event in events:
+            version = event["object"]["metadata"]["resourceVersion"]
+            yield event
+        events = api.watch(kind, timeout=3600, resourceVersion=version)
+
+
 class Sightings:
     """When a watch first showed each object that passes a test, and a reading taken at the first of them."""
 
@@ -47,7 +56,7 @@ class Sightings:
         self.first_reading = 0.0
         self.latest = time.monotonic()
         version = api.request("GET", api.path(kind), limit=1)["metadata"]["resourceVersion"]
-        events = api.watch(kind, timeout=3600, resourceVersion=version)
+        events = _resumed(api, kind, api.watch(kind, timeout=3600, resourceVersion=version), version)
         threading.Thread(target=self._follow, args=(events, test, reading), daemon=True).start()
 
     def _follow(self, events: Iterator[Object], test: Callable, reading: Callable[[], float]) -> None:
