@@ -9,7 +9,14 @@ from e2e.differential.generate import HOST, REQUIRED
 from stowage.engine import waiting
 from testbed import node, pod
 from tests.core.rig import Rig
-from tests.core.test_waiting_for_room import GPU, full, gpu_node, gpu_pod, judged
+from tests.core.test_waiting_for_room import (
+    GPU,
+    assert_a_new_leader_would_do_no_more,
+    full,
+    gpu_node,
+    gpu_pod,
+    judged,
+)
 from tests.devices.device_rig import DeviceRig
 from tests.preemption.stage import Stage
 from tests.volumes.storage_rig import StorageRig, local
@@ -182,8 +189,4 @@ def test_no_pod_with_obstacles_is_left_waiting_that_a_new_leader_would_place_or_
                 stage.put(member(f"p{step}-{number}", gpus=rng.randint(0, 2), app=rng.choice("xy"), **spec))
             elif pods:
                 stage.drop("Pod", rng.choice(pods))
-        stage.run()
-        while stage.engine.cluster.nominations.by_pod:
-            stage.finish()
-        rebuilt = Stage(*stage.objects.values())
-        assert (rebuilt.run(), rebuilt.evicted) == ({}, [])
+        assert_a_new_leader_would_do_no_more(stage)

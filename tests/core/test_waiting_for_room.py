@@ -94,6 +94,14 @@ def test_the_timed_retry_of_a_long_queue_goes_after_a_new_pod():
     assert next(each for each in rig.engine.step(rig.now) if isinstance(each, Decided)).pod.name == "new"
 
 
+def assert_a_new_leader_would_do_no_more(stage):
+    stage.run()
+    while stage.engine.cluster.nominations.by_pod:
+        stage.finish()
+    rebuilt = Stage(*stage.objects.values())
+    assert (rebuilt.run(), rebuilt.evicted) == ({}, [])
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_pod_is_left_waiting_that_a_new_leader_would_place_or_nominate(seed):
     rng, stage = Random(seed), Stage()
@@ -116,11 +124,7 @@ def test_no_pod_is_left_waiting_that_a_new_leader_would_place_or_nominate(seed):
                 stage.put(some_pod(f"p{step}-{number}"))
             elif pods:
                 stage.drop("Pod", rng.choice(pods))
-        stage.run()
-        while stage.engine.cluster.nominations.by_pod:
-            stage.finish()
-        rebuilt = Stage(*stage.objects.values())
-        assert (rebuilt.run(), rebuilt.evicted) == ({}, [])
+        assert_a_new_leader_would_do_no_more(stage)
 
 
 def device_user(name, *requests, **spec):

@@ -48,12 +48,13 @@ def test_evictions_leave_room_in_the_api_client_for_other_pods():
     assert sorted(stage.evicted) == sorted(f"r{i}" for i in range(BURST))
 
 
-def test_a_later_preemptor_of_higher_priority_gets_the_next_slot():
+@pytest.mark.parametrize("pool", [BURST, BURST - 1], ids=["its own victim", "a victim that it shares"])
+def test_the_victim_of_a_later_preemptor_of_higher_priority_gets_the_next_slot(pool):
     stage, (first, *_) = burst()
-    stage.put(urgent("top", cpu=2, priority=200, nodeSelector={"pool": f"p{BURST}"}))
+    stage.put(urgent("top", cpu=2, priority=200, nodeSelector={"pool": f"p{pool}"}))
     assert all_but_evictions(stage) == []
     finish(stage, [first])
-    assert stage.evicted[:2] == ["r0", f"r{BURST}"]
+    assert stage.evicted[:2] == ["r0", f"r{pool}"]
 
 
 def test_nobody_is_evicted_for_a_pod_that_no_longer_needs_it_when_its_slot_comes():
@@ -83,14 +84,6 @@ def test_a_refused_eviction_gives_its_slot_back():
     stage.refuse = lambda write: DENIED if write.key in refused and write.verb.method == "DELETE" else None
     finish(stage, unanswered)
     assert sorted(stage.evicted) == sorted(f"r{i}" for i in range(MAX_EVICTING, BURST))
-
-
-def test_a_later_preemptor_of_higher_priority_does_not_wait_long_for_victims_that_it_shares():
-    stage, (first, *_) = burst()
-    stage.put(urgent("top", cpu=2, priority=200, nodeSelector={"pool": f"p{BURST - 1}"}))
-    assert all_but_evictions(stage) == []
-    finish(stage, [first])
-    assert stage.evicted[:2] == ["r0", f"r{BURST - 1}"]
 
 
 LATE = {"pool": "late"}

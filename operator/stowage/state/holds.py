@@ -11,6 +11,7 @@ from stowage.model.holds import Purpose
 from stowage.model.pod import Pod
 from stowage.state.changes import Change
 from stowage.state.feed import Feed
+from stowage.state.grouping import ungroup
 from stowage.state.nodes import Nodes
 
 Admits = Callable[[Pod], bool]
@@ -60,14 +61,10 @@ class HeldNodes:
         if hold is None:
             return
         others = self.by_node[node]
-        del others[owner]
-        if not others:
-            del self.by_node[node]
+        ungroup(self.by_node, node, owner)
         self._note_emptying(node)
         if hold.admits and all(other.admits != hold.admits for other in others.values()):
-            self.reserved[hold.admits].remove(node)
-            if not self.reserved[hold.admits]:
-                del self.reserved[hold.admits]
+            ungroup(self.reserved, hold.admits, node)
             self._feed.note(Change.NODE)
 
     def _node_changed(self, name: str) -> None:

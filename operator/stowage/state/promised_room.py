@@ -15,6 +15,7 @@ from stowage.model.topology import PodTerm
 from stowage.state.arrays import Ints, clamp
 from stowage.state.changes import Change, Changed, pod_left
 from stowage.state.feed import Feed
+from stowage.state.grouping import ungroup
 from stowage.state.nodes import Nodes
 from stowage.state.overlay import Measure
 
@@ -101,10 +102,8 @@ class PromisedRoom:
         self._account(promise, 1)
 
     def _remove(self, promise: Promise) -> None:
-        key, row = promise.pod.key, promise.row
-        del self.by_pod[key], self.by_row[row][key]
-        if not self.by_row[row]:
-            del self.by_row[row]
+        del self.by_pod[promise.pod.key]
+        ungroup(self.by_row, promise.row, promise.pod.key)
         self._account(promise, -1)
 
     def _account(self, promise: Promise, sign: int) -> None:
