@@ -11,6 +11,8 @@ import click
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Pydantic would otherwise read the metadata of every installed package, in search of plugins.
 os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+# On Windows libcurl has a second TLS library, which cannot read a kubeconfig's client certificate.
+os.environ.setdefault("CURL_SSL_BACKEND", "openssl")
 
 COMMANDS = ("run", "explain", "simulate", "plan", "policy", "doctor")
 

@@ -89,6 +89,6 @@ def _session(client: Client) -> kopf.AiohttpSession:
         return await send(request)
 
     credentials = client.credentials
-    connector = aiohttp.TCPConnector(ssl=credentials.tls)
+    connector = aiohttp.TCPConnector(ssl=credentials.tls.context)
     session = aiohttp.ClientSession(connector=connector, proxy=credentials.proxy, middlewares=[sign])
     return kopf.AiohttpSession(server=credentials.server, aiohttp_session=session)

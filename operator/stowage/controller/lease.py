@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from stowage.kube.answers import Answer, ApiError, Right
-from stowage.kube.client import Client, json_body, timestamp
+from stowage.kube.client import Client, timestamp
 from stowage.kube.gate import Gate
 
 NAMESPACE, NAME = "stowage-system", "stowage"
@@ -137,8 +137,7 @@ class LeaseElection(Election):
         return answer.ok
 
     async def _request(self, right: Right, method: str, body: object = None) -> Answer:
-        payload = json_body(body) if body else None
-        answer = await self._client.request(right, method, PATH, payload, _REQUEST * self._duration)
+        answer = await self._client.request(right, method, PATH, body, _REQUEST * self._duration)
         self._paused_until = time.monotonic() + answer.retry_after
         if not (answer.ok or answer.stale):
             self.problem = str(ApiError(right, answer))

@@ -54,13 +54,12 @@ class Status(msgspec.Struct):
     message: str = ""
 
 
-def refusal(status: int, body: bytes, retry_after: str = "") -> Answer:
+def refusal(status: int, body: bytes, retry_after: int = 0) -> Answer:
     try:
         message = msgspec.json.decode(body, type=Status).message
     except ValueError:  # Not from Kubernetes itself: a proxy's page, say.
         message = body[:200].decode(errors="replace").strip()
-    pause = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
-    return Answer(status, message or f"HTTP {status}", body, pause)
+    return Answer(status, message or f"HTTP {status}", body, min(retry_after, _LONGEST_PAUSE))
 
 
 class ApiError(KubeError):

@@ -1,31 +1,37 @@
-"""HTTP to the API server. Each request is made once: whoever asks for it decides about retries."""
+"""Requests to the API server. Each write is sent once: whoever asks for it decides about retries.
+
+Lists and watches share one HTTP/2 connection, which saves a TLS handshake for each kind at the start.
+Other requests use HTTP/1.1. So writes spread over the API servers behind a load balancer, a renewal of the
+Lease never queues behind a list, and a connection that is closed puts the fate of only one write in doubt.
+"""
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
-import aiohttp
 import msgspec
 import structlog
 from yarl import URL
 
 from stowage.kube.answers import Answer, ApiError, Right, refusal
+from stowage.kube.connections import Connections, Request, Response, Unanswered
 from stowage.kube.credentials import Credentials, KubeError, Source
-from stowage.kube.gate import Gate, GatedBody
+from stowage.kube.gate import CLOSED, Gate
 from stowage.kube.protobuf import PROTOBUF, with_finalizers
 from stowage.model.meta import Kind, Record
 from stowage.model.writes import Clock, Write
 
 JSON = "application/json"
+_METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1, {JSON}"
 WRITE_TIMEOUT = 30.0
+_READ_TIMEOUT = 70.0
 _RELOAD_PAUSE = 1.0
 _REFRESH_PERIOD = 60.0
 _VERBS = {"POST": "create", "PATCH": "patch", "PUT": "update", "DELETE": "delete"}
-_FAILURES = (aiohttp.ClientError, OSError)
 
 log = structlog.get_logger()
 
@@ -44,11 +50,6 @@ encode = msgspec.json.Encoder(enc_hook=_encode_clock).encode
 _right_to = lru_cache(None)(Right.to)
 
 
-@lru_cache(16)
-def _limit(seconds: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(total=seconds, connect=10)
-
-
 class Client:
     """Used inside `async with`. `failed` is told of every request that does not succeed."""
 
@@ -59,34 +60,48 @@ class Client:
         self._doubted = asyncio.Event()
         self.served_versions: dict[Kind[Record], str] = {}
         """The `apiVersion` in which each kind was last listed. Watches and writes use the same."""
+        self._pools: list[Connections] = []
+        """The two in use, and earlier ones whose requests may not have ended."""
+        self._renew_connections()
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "stowage", "Accept-Encoding": "identity"},
-        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        for pool in self._pools:
+            await pool.close()
 
     def served_version(self, kind: Kind[Record]) -> str:
         return self.served_versions.get(kind, kind.api_version)
 
     async def keep_credentials_fresh(self) -> None:
-        """Runs for ever. Loading anew also leaves behind the idle connections, which may all be dead."""
+        """Runs for ever."""
         if self.credentials.problem:
             log.warning("the credentials cannot be loaded", error=self.credentials.problem)
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._doubted.wait(), _REFRESH_PERIOD)
+            earlier = self.credentials
             try:
                 self.credentials, self.headers = await asyncio.to_thread(self._fresh_credentials)
             except KubeError as error:
                 log.warning("the credentials cannot be reloaded", error=str(error))
+            if self.credentials is not earlier:
+                self._renew_connections()
+            await self._close_unused_connections()
             await asyncio.sleep(_RELOAD_PAUSE)
             self._doubted.clear()
+
+    def _renew_connections(self) -> None:
+        self._for_lists = Connections(self.credentials, multiplexed=True)
+        self._for_others = Connections(self.credentials, multiplexed=False)
+        self._pools += self._for_lists, self._for_others
+
+    async def _close_unused_connections(self) -> None:
+        for pool in self._pools[:-2]:
+            if not pool.in_use:
+                self._pools.remove(pool)
+                await pool.close()
 
     def _fresh_credentials(self) -> tuple[Credentials, list[tuple[str, str]]]:
         stale = self._doubted.is_set() or self.credentials.expiring
@@ -100,22 +115,18 @@ class Client:
         right: Right,
         method: str,
         target: str,
-        body: aiohttp.Payload | None = None,
-        timeout: float = 70,
+        body: object = None,
+        timeout: float = _READ_TIMEOUT,
         accept: str = JSON,
     ) -> Answer:
         """`target` is a path and query, already escaped. A failure is an `Answer` too."""
-        try:
-            async with self._open(method, target, body, timeout, accept) as response:
-                content = await response.read()
-        except _FAILURES as error:
-            return self._unanswered(right, error)
-        if response.status < 300:
-            return Answer(response.status, "", content)
-        return self._refused(right, response, content)
+        content = None if body is None else encode(body)
+        request = Request(method, target, self._header_lines(accept), timeout, content)
+        return await self._fetch(self._for_others, right, request)
 
     async def get(self, right: Right, path: str, query: Mapping[str, str | int]) -> bytes:
-        answer = await self.request(right, "GET", _target(path, query))
+        request = Request("GET", _target(path, query), self._header_lines(), _READ_TIMEOUT)
+        answer = await self._fetch(self._for_lists, right, request)
         if not answer.ok:
             raise ApiError(right, answer)
         return answer.body
@@ -123,32 +134,34 @@ class Client:
     async def stream(
         self, right: Right, path: str, query: Mapping[str, str | int], timeout: float
     ) -> AsyncGenerator[bytes, None]:
-        """An empty piece once the server has agreed, then whole lines, as many at a time as have come."""
+        """Whole lines, as many at a time as have come. That may be none, as when the server has agreed."""
+        pool, rest = self._for_lists, b""
+        request = Request("GET", _target(path, query), self._header_lines(), timeout)
         try:
-            async with self._open("GET", _target(path, query), None, timeout) as response:
-                if response.status >= 300:
-                    raise ApiError(right, self._refused(right, response, await response.read()))
-                yield b""
-                rest = b""
-                while piece := await response.content.readany():
-                    lines, _, rest = (rest + piece).rpartition(b"\n")
-                    if lines:
-                        yield lines
-        except _FAILURES as error:
-            raise ApiError(right, self._unanswered(right, error)) from None
+            async with aclosing(pool.follow(request)) as responses:
+                async for response in responses:
+                    if response.status >= 300:
+                        raise ApiError(right, self._refused(right, response))
+                    lines, _, rest = (rest + response.body).rpartition(b"\n")
+                    yield lines
+        except Unanswered as error:
+            raise ApiError(right, self._unanswered(pool, right, error)) from None
 
     async def send(
         self, gate: Gate, right: Right, method: str, path: str, body: object, content_type: str = JSON
     ) -> Answer:
-        """A write, which leaves only while the gate is open."""
+        """A write, which leaves only while the gate is open. The reply has only the object's metadata."""
         now = time.monotonic()
         if now >= gate.closes:
-            return Answer(0, "the Lease was not renewed in time")
+            return Answer(0, CLOSED)
         patience = min(gate.expires - now, WRITE_TIMEOUT)
-        payload = GatedBody(
-            body if isinstance(body, bytes) else encode(body), gate, content_type=content_type
+        # By default the server looks for unknown fields, only to warn of them.
+        target = f"{path}?timeout={patience:.1f}s&fieldValidation=Ignore"
+        headers = self._header_lines(_METADATA_ONLY, content_type)
+        content = body if isinstance(body, bytes) else encode(body)
+        return await self._fetch(
+            self._for_others, right, Request(method, target, headers, WRITE_TIMEOUT, content, gate)
         )
-        return await self.request(right, method, f"{path}?timeout={patience:.1f}s", payload, WRITE_TIMEOUT)
 
     async def write(self, gate: Gate, write: Write) -> Answer:
         verb = write.verb
@@ -176,43 +189,33 @@ class Client:
             return Answer(406, str(error))
         return await self.send(gate, update, "PUT", path, body, PROTOBUF)
 
-    def _open(
-        self, method: str, target: str, body: aiohttp.Payload | None, timeout: float, accept: str = JSON
-    ) -> Any:
-        credentials = self.credentials
-        return self._session.request(
-            method,
-            URL(credentials.server + target, encoded=True),
-            data=body,
-            headers=[("Accept", accept), *self.headers],
-            ssl=credentials.tls,
-            server_hostname=credentials.tls_server_name,
-            proxy=credentials.proxy,
-            timeout=_limit(timeout),
-            allow_redirects=False,
-        )
+    def _header_lines(self, accept: str = JSON, content_type: str = JSON) -> list[bytes]:
+        headers = [("Accept", accept), ("Content-Type", content_type), *self.headers]
+        return [f"{name}: {value}".encode() for name, value in headers]
 
-    def _refused(self, right: Right, response: aiohttp.ClientResponse, content: bytes) -> Answer:
-        answer = refusal(response.status, content, response.headers.get("Retry-After", ""))
+    async def _fetch(self, pool: Connections, right: Right, request: Request) -> Answer:
+        try:
+            response = await pool.fetch(request)
+        except Unanswered as error:
+            return self._unanswered(pool, right, error)
+        if response.status < 300:
+            return Answer(response.status, "", response.body)
+        return self._refused(right, response)
+
+    def _refused(self, right: Right, response: Response) -> Answer:
+        answer = refusal(*response)
         if answer.unauthenticated:
             self._doubted.set()
         self.failed(right, answer)
         return answer
 
-    def _unanswered(self, right: Right, error: Exception) -> Answer:
-        if isinstance(error, TimeoutError | aiohttp.ClientSSLError):
+    def _unanswered(self, pool: Connections, right: Right, error: Unanswered) -> Answer:
+        if error.needs_new_connections and pool in (self._for_lists, self._for_others):
+            self._renew_connections()  # If one has gone silent, all may have.
             self._doubted.set()
-        if isinstance(error, aiohttp.ClientConnectorError):
-            cause = f"cannot connect to {error.host}:{error.port}: {error.os_error}"
-        else:
-            cause = "timed out" if isinstance(error, TimeoutError) else f"{type(error).__name__}: {error}"
-        answer = Answer(0, cause)
+        answer = Answer(0, str(error))
         self.failed(right, answer)
         return answer
-
-
-def json_body(body: object) -> aiohttp.Payload:
-    return aiohttp.BytesPayload(encode(body), content_type=JSON)
 
 
 def _target(path: str, query: Mapping[str, str | int]) -> str:

@@ -7,8 +7,6 @@ sixth of the time from our start to our first binding.
 import base64
 import math
 import os
-import ssl
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -24,6 +22,7 @@ from stowage.kube import kubeconfig
 from stowage.kube.errors import KubeError
 from stowage.kube.exec_plugin import Issued, run_plugin
 from stowage.kube.kubeconfig import Cluster, Context, User
+from stowage.kube.tls import Tls
 
 __all__ = ["Credentials", "KubeError", "Source"]
 
@@ -38,7 +37,7 @@ class Credentials:
     context: Context
     """In a pod, it has no name and no files."""
     server: str
-    tls: ssl.SSLContext
+    tls: Tls
     tls_server_name: str | None
     proxy: str | None
     _authorization: Callable[[], str]
@@ -58,7 +57,11 @@ class Credentials:
         except (OSError, ValueError) as error:
             raise KubeError(f"cannot refresh the token: {error}") from None
         signed = [("Authorization", authorization)] if authorization else []
-        return [*signed, *_impersonation(self.context.user)]
+        headers = [*signed, *_impersonation(self.context.user)]
+        for name, value in headers:
+            if not value.isprintable():  # A line break would start another header.
+                raise KubeError(f"the credentials have a control character in the value for {name}")
+        return headers
 
     def describe(self) -> str:
         """Which cluster this is, for a person."""
@@ -120,6 +123,7 @@ def _credentials(context: Context) -> Credentials:
     user = context.user if server.startswith("https:") else User()
     certificate = _data_or_file(user.client_certificate_data, user.client_certificate)
     key = _data_or_file(user.client_key_data, user.client_key)
+    authority = _data_or_file(cluster.certificate_authority_data, cluster.certificate_authority)
     issued, problem = Issued(), ""
     if user.exec and not (user.token or user.token_file or user.username or certificate):
         try:
@@ -130,7 +134,7 @@ def _credentials(context: Context) -> Credentials:
     return Credentials(
         context,
         server,
-        _tls(cluster, certificate, key),
+        Tls(authority, not cluster.insecure_skip_tls_verify, certificate, key),
         cluster.tls_server_name or None,
         cluster.proxy_url or _proxy_of_environment(server),
         _authorization(user, issued.token),
@@ -199,18 +203,3 @@ def _data_or_file(data: str, path: str) -> bytes:
     if data:
         return base64.b64decode(data)
     return Path(path).read_bytes() if path else b""
-
-
-def _tls(cluster: Cluster, certificate: bytes, key: bytes) -> ssl.SSLContext:
-    authority = _data_or_file(cluster.certificate_authority_data, cluster.certificate_authority)
-    tls = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or None)
-    # Accept the authorities that Go clients accept: intermediates, and those with no key identifier.
-    tls.verify_flags = tls.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    if cluster.insecure_skip_tls_verify:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    if certificate:
-        with tempfile.TemporaryDirectory() as folder:  # `ssl` takes a key only from a file.
-            pair = Path(folder, "client.pem")
-            pair.write_bytes(certificate + b"\n" + key)
-            tls.load_cert_chain(pair)
-    return tls

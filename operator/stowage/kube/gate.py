@@ -2,10 +2,8 @@
 
 import math
 import time
-from typing import Any
 
-from aiohttp import BytesPayload
-from aiohttp.abc import AbstractStreamWriter
+CLOSED = "the Lease was not renewed in time"
 
 
 class Gate:
@@ -20,16 +18,3 @@ class Gate:
     @property
     def open(self) -> bool:
         return time.monotonic() < self.closes
-
-
-class GatedBody(BytesPayload):
-    """Looks at the gate as it goes on the wire, since a connection may be long in coming."""
-
-    def __init__(self, value: bytes, gate: Gate, **options: Any) -> None:
-        super().__init__(value, **options)
-        self._gate = gate
-
-    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        if not self._gate.open:
-            raise ConnectionAbortedError("the Lease was not renewed in time")
-        await super().write_with_length(writer, content_length)

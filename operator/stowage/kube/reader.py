@@ -8,7 +8,7 @@ import msgspec
 
 from stowage.kube import listing
 from stowage.kube.answers import ApiError, Right
-from stowage.kube.client import Client, json_body
+from stowage.kube.client import Client
 from stowage.kube.credentials import KubeError, Source
 from stowage.model.meta import Kind, Record
 
@@ -19,7 +19,8 @@ class Reader:
     """Used inside `with`."""
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        self._client, self._loop = Client(Source(kubeconfig, context)), asyncio.Runner()
+        self._client = Client(Source(kubeconfig, context))
+        self._loop = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)  # libcurl needs one on Windows.
         credentials = self._client.credentials
         self.cluster = credentials.describe()
         """Which cluster this is, for a person: `context prod at https://...`."""
@@ -31,7 +32,6 @@ class Reader:
             raise KubeError(f"cannot sign in to {self.cluster}: {credentials.problem}")
 
     def __enter__(self) -> Self:
-        self._loop.run(self._client.__aenter__())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -54,8 +54,8 @@ class Reader:
 
     def request(self, right: Right, target: str, body: object = None) -> Any:
         """GET an escaped path and query, or POST `body` to it, and decode the reply. `None` if not found."""
-        method, payload = ("GET", None) if body is None else ("POST", json_body(body))
-        answer = self._loop.run(self._client.request(right, method, target, payload))
+        method = "GET" if body is None else "POST"
+        answer = self._loop.run(self._client.request(right, method, target, body))
         if answer.status == 404:
             return None
         if not answer.ok:

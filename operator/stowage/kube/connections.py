@@ -1,0 +1,185 @@
+"""Connections to the API server, kept by libcurl, which spends half of aiohttp's CPU on a request."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, NamedTuple, cast
+
+import pycurl
+from yarl import URL
+
+from stowage.kube.credentials import Credentials
+from stowage.kube.gate import CLOSED, Gate
+
+_CONNECT_SECONDS = 10
+_IDLE_SECONDS = 60
+_MAX_IDLE_CONNECTIONS = 100
+_NOT_CONNECTED = (pycurl.E_COULDNT_CONNECT, pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY)
+_TLS_FAILED = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_SSL_CERTPROBLEM, pycurl.E_PEER_FAILED_VERIFICATION)
+
+
+class Request(NamedTuple):
+    method: str
+    target: str
+    """A path and query, already escaped."""
+    headers: list[bytes]
+    timeout: float
+    body: bytes | None = None
+    gate: Gate | None = None
+    """Is looked at as the request goes on the wire, since a connection may be long in coming."""
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes = b""
+    retry_after: int = 0
+
+
+class Unanswered(Exception):
+    def __init__(self, cause: str, *, needs_new_connections: bool = False) -> None:
+        super().__init__(cause)
+        self.needs_new_connections = needs_new_connections
+
+
+class Connections:
+    """A pool for one set of credentials. Its methods raise `Unanswered` if no whole response comes.
+
+    If it is `multiplexed`, its requests share one HTTP/2 connection, where the server offers that.
+    """
+
+    def __init__(self, credentials: Credentials, *, multiplexed: bool) -> None:
+        self._credentials, self._multi = credentials, pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, _MAX_IDLE_CONNECTIONS)
+        self._server = URL(credentials.server)
+        self._options = _options(credentials, multiplexed)
+        self._url, self._host_header = credentials.server, []
+        if name := credentials.tls_server_name:  # libcurl verifies the name in the URL.
+            self._url = str(self._server.with_host(name)).rstrip("/")
+            self._host_header = [f"Host: {self._server.host_port_subcomponent}".encode()]
+            self._options[pycurl.CONNECT_TO] = [f"::{self._server.host_subcomponent}:{self._server.port}"]
+        self._spare_handles: list[pycurl.Curl] = []
+        self.in_use = 0
+        """How many requests are under way."""
+
+    async def close(self) -> None:
+        await self._multi.aclose()
+
+    async def fetch(self, request: Request) -> Response:
+        handle = self._spare_handles.pop() if self._spare_handles else self._new_handle()
+        pieces: list[bytes] = []
+        self.in_use += 1
+        try:
+            await self._start(handle, request, pieces.append)
+        except pycurl.error as error:
+            raise self._unanswered(handle, request, error) from None
+        finally:
+            self.in_use -= 1
+        self._spare_handles.append(handle)
+        return _response(handle, pieces)
+
+    async def follow(self, request: Request) -> AsyncGenerator[Response, None]:
+        """An empty piece once the server has agreed, then the body as it comes. A refusal comes whole."""
+        handle, arrived = self._new_handle(), asyncio.Event()
+        pieces: list[bytes] = []
+
+        def receive(piece: bytes) -> None:
+            pieces.append(piece)
+            arrived.set()
+
+        handle.setopt(pycurl.HEADERFUNCTION, lambda _: arrived.set())
+        transfer = self._start(handle, request, receive)
+        transfer.add_done_callback(lambda _: arrived.set())
+        self.in_use += 1
+        try:
+            while not transfer.done():
+                await arrived.wait()
+                arrived.clear()
+                if 200 <= handle.getinfo(pycurl.RESPONSE_CODE) < 300:
+                    yield _response(handle, pieces)
+            transfer.result()
+            yield _response(handle, pieces)
+        except pycurl.error as error:
+            raise self._unanswered(handle, request, error) from None
+        finally:
+            self.in_use -= 1
+            transfer.cancel()
+
+    def _new_handle(self) -> pycurl.Curl:
+        handle = pycurl.Curl()
+        for option, value in self._options.items():
+            handle.setopt(option, value)
+        return handle
+
+    def _start(
+        self, handle: pycurl.Curl, request: Request, receive: Callable[[bytes], None]
+    ) -> asyncio.Future[pycurl.Curl]:
+        has_left = False
+
+        def may_leave(*_addresses: object) -> int:
+            # If a connection that was reused breaks, libcurl sends the request again. A write may have been
+            # made by then, and the refusal of its repeat would pass for proof that it has not.
+            nonlocal has_left
+            if (has_left and request.method != "GET") or (request.gate and not request.gate.open):
+                return pycurl.PREREQFUNC_ABORT
+            has_left = True
+            return pycurl.PREREQFUNC_OK
+
+        if request.body is None:
+            handle.setopt(pycurl.HTTPGET, True)
+        else:
+            handle.setopt(pycurl.POSTFIELDS, request.body)
+        handle.setopt(pycurl.CUSTOMREQUEST, request.method)
+        handle.setopt(pycurl.URL, (self._url + request.target).encode())
+        handle.setopt(pycurl.HTTPHEADER, request.headers + self._host_header)
+        handle.setopt(pycurl.TIMEOUT_MS, round(1000 * request.timeout))
+        handle.setopt(pycurl.WRITEFUNCTION, receive)
+        handle.setopt(pycurl.PREREQFUNCTION, may_leave)
+        return self._multi.add_handle(handle)
+
+    def _unanswered(self, handle: pycurl.Curl, request: Request, error: pycurl.error) -> Unanswered:
+        code, detail = cast(tuple[int, str], error.args)
+        if code == pycurl.E_OPERATION_TIMEDOUT:
+            return Unanswered("timed out", needs_new_connections=True)
+        if code == pycurl.E_ABORTED_BY_CALLBACK:
+            return Unanswered(CLOSED if request.gate and not request.gate.open else "the connection broke")
+        if code in _NOT_CONNECTED:  # The detail may quote the proxy's password.
+            number = handle.getinfo(pycurl.OS_ERRNO)
+            detail = os.strerror(number) if number else pycurl.easy_strerror(code)
+        if code in _NOT_CONNECTED + _TLS_FAILED:
+            way = " through the proxy" if self._credentials.proxy else ""
+            detail = f"cannot connect to {self._server.host}:{self._server.port}{way}: {detail}"
+        return Unanswered(detail, needs_new_connections=code in _TLS_FAILED)
+
+
+def _response(handle: pycurl.Curl, pieces: list[bytes]) -> Response:
+    """Takes the pieces that have come so far."""
+    status, body = handle.getinfo(pycurl.RESPONSE_CODE), b"".join(pieces)
+    pieces.clear()
+    return Response(status, body, handle.getinfo(pycurl.RETRY_AFTER) if status >= 300 else 0)
+
+
+def _options(credentials: Credentials, multiplexed: bool) -> dict[int, Any]:
+    tls = credentials.tls
+    options: dict[int, Any] = {
+        pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
+        pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_2TLS if multiplexed else pycurl.CURL_HTTP_VERSION_1_1,
+        pycurl.PIPEWAIT: multiplexed,
+        pycurl.USERAGENT: "stowage",
+        pycurl.NOSIGNAL: True,
+        pycurl.CONNECTTIMEOUT: _CONNECT_SECONDS,
+        pycurl.MAXAGE_CONN: _IDLE_SECONDS,
+        # The credentials have settled the proxy, so libcurl must not consult the environment.
+        pycurl.PROXY: credentials.proxy or "",
+        pycurl.NOPROXY: "",
+        pycurl.SSL_VERIFYPEER: tls.verify,
+        pycurl.SSL_VERIFYHOST: 2 if tls.verify else 0,
+    }
+    if tls.authority:  # A folder of public authorities would otherwise be trusted as well.
+        options |= {pycurl.CAINFO_BLOB: tls.authority, pycurl.CAPATH: os.devnull}
+    else:
+        named = {pycurl.CAINFO: os.getenv("SSL_CERT_FILE"), pycurl.CAPATH: os.getenv("SSL_CERT_DIR")}
+        options |= {option: os.fsencode(path) for option, path in named.items() if path}
+        options[pycurl.SSL_OPTIONS] = pycurl.SSLOPT_NATIVE_CA
+    if tls.certificate:
+        options |= {pycurl.SSLCERT_BLOB: tls.certificate, pycurl.SSLKEY_BLOB: tls.key or tls.certificate}
+    return options
