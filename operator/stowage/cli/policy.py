@@ -8,15 +8,8 @@ import click
 from pydantic import ValidationError
 
 from stowage.cli.messages import plain_errors, show_notes
-from stowage.model.policy import (
-    API_VERSION,
-    CLUSTER_SCHEDULER,
-    DEFAULT_NAME,
-    KIND,
-    Metadata,
-    PolicySpec,
-    doubts,
-)
+from stowage.model.names import CLUSTER_SCHEDULER
+from stowage.model.policy import API_VERSION, DEFAULT_NAME, KIND, Metadata, PolicySpec, doubts
 from stowage.model.schema import problems
 from stowage.offline import policies, yaml_text
 from stowage.offline.configuration import codec

@@ -2,12 +2,10 @@
 
 import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
-from stowage.controller.imports import hiding
+from stowage.controller.imports import quick_imports
 
 _YOUNG_OBJECTS = 20_000
 """Allocations between collections. At Python's default, a burst would be scanned again and again."""
@@ -18,23 +16,6 @@ def _address(_context: click.Context, _parameter: click.Parameter, value: str) -
     if not (colon and port.isdecimal() and 0 < int(port) < 65536):
         raise click.BadParameter(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8080, [::1]:8080 or :8080")
     return host.removeprefix("[").removesuffix("]"), int(port)
-
-
-@contextmanager
-def _quick_imports() -> Iterator[None]:
-    """Skips what libraries do on import and the operator never needs. Pods wait meanwhile."""
-    environment = dict(os.environ)
-    # aiohttp parses every public certificate authority, twice. Our requests bring their own TLS settings.
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    gc.disable()
-    try:
-        with hiding("rich"):  # structlog loads it if it can, for coloured output.
-            yield
-    finally:
-        gc.freeze()
-        gc.enable()
-        os.environ.clear()
-        os.environ.update(environment)
 
 
 @click.command(context_settings={"show_default": True})
@@ -93,18 +74,19 @@ def run(
     if os.name == "nt":
         raise click.ClickException("the operator runs on Linux and macOS; the other commands work on Windows")
     gc.set_threshold(_YOUNG_OBJECTS)
-    with _quick_imports():  # Imported here so that `stowage --help` stays quick.
+    with quick_imports():  # Imported here so that `stowage --help` stays quick.
         import uvloop
 
         from stowage.controller import logs
         from stowage.controller.endpoints import ListenError
-        from stowage.controller.replica import Options, Replica
+        from stowage.controller.head_start import Options
+        from stowage.controller.start import start
         from stowage.kube.credentials import KubeError, Source
 
     logs.configure(log_level, log_format)
     options = Options(Source(kubeconfig, context), *listen, leader_elect, lease_duration, watch_timeout)
     try:
-        uvloop.run(Replica(options).run())
+        uvloop.run(start(options))
     except (KubeError, ListenError) as error:
         raise click.ClickException(str(error)) from None
     except Exception:

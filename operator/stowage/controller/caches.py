@@ -5,7 +5,7 @@ If an update of the engine fails half way, the engine is replaced and every kind
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import structlog
 
@@ -14,6 +14,7 @@ from stowage.controller.quarantine import Quarantine
 from stowage.engine.engine import Engine
 from stowage.kube.client import Client
 from stowage.kube.informer import Informer
+from stowage.kube.listing import Listing
 from stowage.model.kinds import WATCHED
 from stowage.model.meta import Kind, Record
 from stowage.model.pod import PODS, Pod
@@ -36,6 +37,10 @@ class Caches:
         self.changed = asyncio.Event()
         """Set when the engine has been told something. The driver clears it."""
         self.policy_changed: Callable[[], None] = lambda: None
+
+    def begin_with(self, lists: Mapping[Kind[Record], Listing]) -> None:
+        for informer in self._informers:
+            informer.early_list = lists.get(informer.kind)
 
     async def run(self) -> None:
         while True:

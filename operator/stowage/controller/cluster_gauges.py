@@ -17,7 +17,7 @@ from stowage.controller.consolidation_gauges import consolidation_gauges
 from stowage.engine.engine import Engine
 from stowage.engine.gangs.request import WaitingReason
 from stowage.engine.queue import Entry
-from stowage.model.policy import CLUSTER_SCHEDULER
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.state.arrays import Floats, Mask
 from stowage.state.cluster import Cluster
 

@@ -1,5 +1,6 @@
-"""Keeps libraries from loading optional packages that the operator never uses. Pods would wait meanwhile."""
+"""Skips what libraries do on import and the operator never needs. Pods would wait meanwhile."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,3 +15,14 @@ def hiding(package: str) -> Iterator[None]:
     finally:
         if sys.modules[package] is None:
             del sys.modules[package]
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    gc.disable()  # Modules last, so a collection would find nothing to free.
+    try:
+        with hiding("rich"):  # structlog loads it if it can, for coloured output.
+            yield
+    finally:
+        gc.freeze()
+        gc.enable()

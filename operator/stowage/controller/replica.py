@@ -6,39 +6,25 @@ from a fresh list as a standby.
 
 import asyncio
 import gc
-import signal
 import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 
 import structlog
 
 from stowage.controller.caches import Caches
 from stowage.controller.driver import Driver
-from stowage.controller.endpoints import serving
 from stowage.controller.events import Events
-from stowage.controller.lease import Election, LeaseElection, new_identity
-from stowage.controller.logs import FailedRequests
+from stowage.controller.failed_requests import FailedRequests
+from stowage.controller.head_start import HeadStart
 from stowage.controller.metrics import Leading, Metrics
 from stowage.controller.policy_status import PolicyStatuses
-from stowage.kube.client import WRITE_TIMEOUT, Client
-from stowage.kube.credentials import Source
+from stowage.kube.client import WRITE_TIMEOUT
 
 _DRAIN_SECONDS = 10
 _FLUSH_SECONDS = 5
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Options:
-    source: Source
-    host: str
-    port: int
-    leader_elect: bool
-    lease_duration: int
-    watch_timeout: int
 
 
 @asynccontextmanager
@@ -57,33 +43,39 @@ async def _first(*jobs: Coroutine[None, None, object]) -> None:
 
 
 class Replica:
-    def __init__(self, options: Options) -> None:
-        self._options, self._identity, self._metrics = options, new_identity(), Metrics()
-        self._client = Client(options.source, FailedRequests(self._metrics))
-        lease = LeaseElection(self._client, self._identity, options.lease_duration)
-        self._election = lease if options.leader_elect else Election()
+    def __init__(self, head_start: HeadStart) -> None:
+        self._head_start, self._options, self._identity = head_start, head_start.options, head_start.identity
+        self._client, self._election, self._stopping = (
+            head_start.client,
+            head_start.election,
+            head_start.stopping,
+        )
+        self._metrics = Metrics()
+        self._client.failed = FailedRequests(self._metrics)
         self._caches = self._new_caches()
-        self._stopping = asyncio.Event()
         self._metrics.ready.set_function(lambda: not self._problems())
         self._settled = True
         """No write of this term can still land."""
 
     async def run(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
-        endpoints = serving(self._options.host, self._options.port, self._metrics.registry, self._problems)
-        async with self._client, endpoints, _beside(self._client.keep_credentials_fresh()):
+        endpoints = self._head_start.endpoints.serving(self._metrics.registry, self._problems)
+        async with endpoints, _beside(self._client.keep_credentials_fresh()):
             credentials = self._client.credentials
             context = {"context": credentials.context.name} if credentials.context.name else {}
             log.info("starting", identity=self._identity, server=credentials.server, **context)
+            await _first(self._take_over_lists(), self._stopping.wait())
             await self._term()
             while not self._stopping.is_set():
                 log.warning("the Lease is lost; standing by with fresh caches")
                 self._caches = self._new_caches()
                 gc.unfreeze()
                 gc.collect()
+                await _first(self._election.try_to_lead(), self._stopping.wait())
                 await self._term()
         log.info("stopped")
+
+    async def _take_over_lists(self) -> None:
+        self._caches.begin_with(await self._head_start.lists)
 
     def _new_caches(self) -> Caches:
         return Caches(self._client, self._metrics, self._options.watch_timeout)
@@ -94,8 +86,6 @@ class Replica:
 
     async def _term(self) -> None:
         """Returns on a signal, or when the Lease has been held and lost."""
-        # With the Lease taken first, the first lists are the barrier too.
-        await _first(self._election.try_to_lead(), self._stopping.wait())
         async with _beside(self._caches.run()):
             if not self._election.gate.open:
                 await _first(self._stand_by(), self._stopping.wait())

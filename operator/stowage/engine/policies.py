@@ -1,6 +1,7 @@
 """The scheduler names that we serve, each with its profile."""
 
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, DEFAULT_SPEC
+from stowage.model.names import CLUSTER_SCHEDULER
+from stowage.model.policy import DEFAULT_NAME, DEFAULT_SPEC
 from stowage.model.stored_policy import Policy
 from stowage.plugins.profile import Profile
 from stowage.state.cluster import Cluster

@@ -12,10 +12,10 @@ from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Self
+from urllib.parse import urlencode
 
 import msgspec
 import structlog
-from yarl import URL
 
 from stowage.kube.answers import Answer, ApiError, Right, refusal
 from stowage.kube.connections import Connections, Request, Response, Unanswered
@@ -53,8 +53,9 @@ _right_to = lru_cache(None)(Right.to)
 class Client:
     """Used inside `async with`. `failed` is told of every request that does not succeed."""
 
-    def __init__(self, source: Source, failed: Callable[[Right, Answer], None] = lambda *_: None) -> None:
-        self.credentials, self.failed = source.load(), failed
+    def __init__(self, source: Source) -> None:
+        self.credentials = source.load()
+        self.failed: Callable[[Right, Answer], None] = lambda *_: None
         self._source = source.pinned_to(self.credentials)
         self.headers = self.credentials.headers()
         self._doubted = asyncio.Event()
@@ -219,4 +220,5 @@ class Client:
 
 
 def _target(path: str, query: Mapping[str, str | int]) -> str:
-    return URL(path).update_query({name: value for name, value in query.items() if value != ""}).raw_path_qs
+    stated = {name: value for name, value in query.items() if value != ""}
+    return f"{path}?{urlencode(stated)}"

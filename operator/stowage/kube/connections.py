@@ -4,9 +4,9 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, NamedTuple, cast
+from urllib.parse import urlsplit
 
 import pycurl
-from yarl import URL
 
 from stowage.kube.credentials import Credentials
 from stowage.kube.gate import CLOSED, Gate
@@ -50,13 +50,13 @@ class Connections:
     def __init__(self, credentials: Credentials, *, multiplexed: bool) -> None:
         self._credentials, self._multi = credentials, pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _MAX_IDLE_CONNECTIONS)
-        self._server = URL(credentials.server)
         self._options = _options(credentials, multiplexed)
         self._url, self._host_header = credentials.server, []
         if name := credentials.tls_server_name:  # libcurl verifies the name in the URL.
-            self._url = str(self._server.with_host(name)).rstrip("/")
-            self._host_header = [f"Host: {self._server.host_port_subcomponent}".encode()]
-            self._options[pycurl.CONNECT_TO] = [f"::{self._server.host_subcomponent}:{self._server.port}"]
+            host = f"[{name}]" if ":" in name else name
+            self._url = urlsplit(credentials.server)._replace(netloc=host).geturl()
+            self._host_header = [f"Host: {credentials.address}".encode()]
+            self._options[pycurl.CONNECT_TO] = [f"::{credentials.address}".encode()]
         self._spare_handles: list[pycurl.Curl] = []
         self.in_use = 0
         """How many requests are under way."""
@@ -147,7 +147,7 @@ class Connections:
             detail = os.strerror(number) if number else pycurl.easy_strerror(code)
         if code in _NOT_CONNECTED + _TLS_FAILED:
             way = " through the proxy" if self._credentials.proxy else ""
-            detail = f"cannot connect to {self._server.host}:{self._server.port}{way}: {detail}"
+            detail = f"cannot connect to {self._credentials.address}{way}: {detail}"
         return Unanswered(detail, needs_new_connections=code in _TLS_FAILED)
 
 
@@ -161,7 +161,6 @@ def _response(handle: pycurl.Curl, pieces: list[bytes]) -> Response:
 def _options(credentials: Credentials, multiplexed: bool) -> dict[int, Any]:
     tls = credentials.tls
     options: dict[int, Any] = {
-        pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
         pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_2TLS if multiplexed else pycurl.CURL_HTTP_VERSION_1_1,
         pycurl.PIPEWAIT: multiplexed,
         pycurl.USERAGENT: "stowage",

@@ -12,11 +12,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 from urllib.request import getproxies
 
 import msgspec
-from yarl import URL
 
 from stowage.kube import kubeconfig
 from stowage.kube.errors import KubeError
@@ -28,6 +27,7 @@ __all__ = ["Credentials", "KubeError", "Source"]
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LOOPBACK = "localhost,127.0.0.0/8,::1"
+_PORTS = {"http": 80, "https": 443}
 _EARLY_RENEWAL = 90
 """Seconds before a plugin's credentials expire. The client looks at them once a minute."""
 
@@ -37,6 +37,8 @@ class Credentials:
     context: Context
     """In a pod, it has no name and no files."""
     server: str
+    address: str
+    """The server's host and port."""
     tls: Tls
     tls_server_name: str | None
     proxy: str | None
@@ -65,7 +67,8 @@ class Credentials:
 
     def describe(self) -> str:
         """Which cluster this is, for a person."""
-        server, user = URL(self.server).with_user(None), self.context.user.as_user
+        parts, user = urlsplit(self.server), self.context.user.as_user
+        server = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         where = f"context {self.context.name}" if self.context.name else "the pod's own cluster"
         return f"{where} at {server}" + (f", as {user}" if user else "")
 
@@ -112,7 +115,7 @@ class Source:
 
 def _pod_context() -> Context:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    server = f"https://{_host_and_port(host, port)}"
     cluster = Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
     return Context("", "default", cluster, User(token_file=str(SERVICE_ACCOUNT / "token")), ())
 
@@ -134,6 +137,7 @@ def _credentials(context: Context) -> Credentials:
     return Credentials(
         context,
         server,
+        _address(server),
         Tls(authority, not cluster.insecure_skip_tls_verify, certificate, key),
         cluster.tls_server_name or None,
         cluster.proxy_url or _proxy_of_environment(server),
@@ -141,6 +145,17 @@ def _credentials(context: Context) -> Credentials:
         issued.expiration_timestamp.timestamp() if issued.expiration_timestamp else math.inf,
         problem,
     )
+
+
+def _address(server: str) -> str:
+    parts = urlsplit(server)
+    if parts.scheme not in _PORTS or not parts.hostname:
+        raise KubeError("the cluster's server is not a URL such as https://10.0.0.1:6443")
+    return _host_and_port(parts.hostname, parts.port or _PORTS[parts.scheme])
+
+
+def _host_and_port(host: str, port: int | str) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _authorization(user: User, issued_token: str) -> Callable[[], str]:
@@ -192,7 +207,7 @@ def _impersonation(user: User) -> Iterator[tuple[str, str]]:
 def _proxy_of_environment(server: str) -> str | None:
     """As in Go clients, loopback and whatever `NO_PROXY` lists, address ranges included, are exempt."""
     proxies = getproxies()
-    if not (proxy := proxies.get(URL(server).scheme)):
+    if not (proxy := proxies.get(urlsplit(server).scheme)):
         return None
     from kubernetes.client.rest import should_bypass_proxies
 

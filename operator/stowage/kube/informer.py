@@ -59,6 +59,8 @@ class Informer:
         self.problem = self._listing
         """Why the sink may be out of date. Empty while the watch runs."""
         self.served = True
+        self.early_list: listing.Listing | None = None
+        """A list that was begun before this informer existed. It is used as the first."""
         self._keys: set[str] = set()
         self._unreadable: set[str] = set()
         self._version = ""
@@ -124,9 +126,10 @@ class Informer:
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     async def _list(self) -> None:
-        began, vanished, served = time.monotonic(), set(self._keys), True
+        current, self.early_list = self.early_list or listing.Listing(self._client, self.kind), None
+        vanished, served = set(self._keys), True
         try:
-            async with aclosing(listing.pages(self._client, self.kind)) as pages:
+            async with aclosing(current.pages()) as pages:
                 async for page in pages:
                     self._report(self.problem or self._listing)
                     for count, item in enumerate(page.items or ()):
@@ -146,7 +149,7 @@ class Informer:
             news = "a kind is now served" if served else "a kind is not served; doing without it"
             level = log.debug if self._listed_at == -math.inf else log.info
             level(news, kind=self.kind.name, api_version=self._client.served_version(self.kind))
-        self.served, self._version, self._listed_at = served, version, began
+        self.served, self._version, self._listed_at = served, version, current.began
         self._moved.set()
         if not served:
             self._report("")

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import yaml
 
 from stowage.kube.errors import KubeError
 
@@ -133,6 +132,8 @@ def choose(candidates: Sequence[Path], name: str | None) -> Context:
 
 
 def _read(path: Path) -> _File:
+    import yaml  # A pod has no kubeconfig, and starts sooner without this.
+
     try:
         return msgspec.convert(yaml.load(path.read_bytes(), yaml.CSafeLoader) or {}, _File)
     except msgspec.ValidationError as error:

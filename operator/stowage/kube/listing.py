@@ -1,6 +1,7 @@
 """A consistent list of one kind, a page at a time, in the best version that the server serves."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 
 import msgspec
@@ -52,17 +53,34 @@ async def _page(client: Client, kind: Kind[Record], api_version: str, limit: int
         raise ApiError(right, Answer(502, f"the reply is not a list: {error}")) from None
 
 
-async def pages(client: Client, kind: Kind[Record]) -> AsyncGenerator[Page, None]:
-    """Each page is asked for before the one ahead of it is handed over, so that both sides work at once."""
-    current = await first_page(client, kind)
-    while token := current.metadata.more:
-        following = asyncio.create_task(_page(client, kind, client.served_version(kind), PAGE_SIZE, token))
+class Listing:
+    """A list that begins at once. Pages are read ahead of their use, so that both sides work at a time."""
+
+    def __init__(self, client: Client, kind: Kind[Record], pages_ahead: int = 1) -> None:
+        self.began = time.monotonic()
+        self._read: asyncio.Queue[Page | Exception] = asyncio.Queue(pages_ahead)
+        self._reading = asyncio.create_task(self._read_pages(client, kind))
+
+    async def pages(self) -> AsyncGenerator[Page, None]:
+        """Raises `ApiError`."""
         try:
-            yield current
-            current = await following
+            while not isinstance(page := await self._read.get(), Exception):
+                yield page
+                if not page.metadata.more:
+                    return
+            raise page
         finally:
-            following.cancel()
-    yield current
+            self._reading.cancel()
+
+    async def _read_pages(self, client: Client, kind: Kind[Record]) -> None:
+        try:
+            page = await first_page(client, kind)
+            await self._read.put(page)
+            while token := page.metadata.more:
+                page = await _page(client, kind, client.served_version(kind), PAGE_SIZE, token)
+                await self._read.put(page)
+        except Exception as error:
+            await self._read.put(error)
 
 
 def unserved(kind: Kind[Record], error: ApiError) -> bool:

@@ -40,11 +40,14 @@ class Reader:
 
     def list(self, kind: Kind[Record]) -> Iterator[msgspec.Raw]:
         """Each object's JSON, for `kind.decode`. An optional kind that is not served has none."""
-        pages = listing.pages(self._client, kind)
+
+        async def begin() -> listing.Listing:
+            return listing.Listing(self._client, kind)
 
         async def following() -> listing.Page | None:
             return await anext(pages, None)
 
+        pages = self._loop.run(begin()).pages()
         try:
             while page := self._loop.run(following()):
                 yield from page.items or ()

@@ -16,8 +16,8 @@ from functools import lru_cache
 import msgspec
 
 from stowage.model.meta import Metadata, Value, Wire, share
+from stowage.model.names import DNS_SUBDOMAIN, NAME_PART
 from stowage.model.protection import PodProtection
-from stowage.model.schema import DNS_SUBDOMAIN, NAME_PART
 
 GANG = "scheduling.stowage.io/gang"
 GANG_SIZE = "scheduling.stowage.io/gang-size"

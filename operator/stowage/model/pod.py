@@ -8,6 +8,7 @@ from stowage.model.demand import Container, Containers, ContainerStatus, Demand,
 from stowage.model.gangs import Membership, SchedulingGroup, membership_of
 from stowage.model.meta import Kind, Metadata, Object, Owner, Record, Wire, share
 from stowage.model.moves import MoveAnnotations, MoveMark, mark_of
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.pod_claims import (
     ClaimCost,
     ClaimUse,
@@ -17,7 +18,6 @@ from stowage.model.pod_claims import (
     StatedCost,
 )
 from stowage.model.pod_volumes import Volume, placement_volumes
-from stowage.model.policy import CLUSTER_SCHEDULER
 from stowage.model.quantity import Quantity
 from stowage.model.rules import Affinity, Rules, StatedRules, rules_of
 from stowage.model.selectors import Labels, labels_of

@@ -10,25 +10,14 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from stowage.model.durations import Duration
+from stowage.model.names import CLUSTER_SCHEDULER, DNS_SUBDOMAIN, NAME_PART
 from stowage.model.policy_consolidation import Consolidation, ConsolidationStatus
 from stowage.model.policy_placement import CheckedDefaultSpreading, NodeAffinity
 from stowage.model.policy_placement import DefaultSpreading as DefaultSpreading
 from stowage.model.policy_placement import SpreadConstraint as SpreadConstraint
 from stowage.model.policy_prices import Prices
 from stowage.model.quantity import BUILT_IN, is_hugepages
-from stowage.model.schema import (
-    DNS_SUBDOMAIN,
-    INT32_MAX,
-    NAME_PART,
-    WHOLE,
-    Flag,
-    Model,
-    Percent,
-    QualifiedName,
-    Rule,
-    Weight,
-    matching,
-)
+from stowage.model.schema import INT32_MAX, WHOLE, Flag, Model, Percent, QualifiedName, Rule, Weight, matching
 
 GROUP = "scheduling.stowage.io"
 VERSION = "v1alpha1"
@@ -37,7 +26,6 @@ KIND = "SchedulingPolicy"
 PLURAL = "schedulingpolicies"
 
 DEFAULT_NAME = "stowage"
-CLUSTER_SCHEDULER = "default-scheduler"
 
 
 class ResourceWeight(Model):

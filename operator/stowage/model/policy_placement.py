@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stowage.model.schema import NAME_PART, Model, Positive, QualifiedName, Rule, Weight
+from stowage.model.names import NAME_PART
+from stowage.model.schema import Model, Positive, QualifiedName, Rule, Weight
 
 LabelValue = Annotated[str, Field(max_length=63, pattern=f"^({NAME_PART})?$")]
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stowage.model.schema import NAME_PART, Model, Rule, matching
+from stowage.model.names import NAME_PART
+from stowage.model.schema import Model, Rule, matching
 
 
 class Price(Model):

@@ -17,6 +17,8 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
+from stowage.model.names import DNS_SUBDOMAIN, NAME_PART
+
 
 class Model(BaseModel):
     model_config = ConfigDict(
@@ -85,9 +87,6 @@ class _Whole:
 
 WHOLE = _Whole()
 INT32_MAX = 2**31 - 1
-
-DNS_SUBDOMAIN = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-NAME_PART = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
 Flag = Annotated[bool, Field(strict=True)]
 Percent = Annotated[int, Field(strict=True, ge=0, le=100), WHOLE]

@@ -4,7 +4,8 @@ import msgspec
 from pydantic import ValidationError
 
 from stowage.model.meta import Kind, Object, Record
-from stowage.model.policy import API_VERSION, CLUSTER_SCHEDULER, KIND, PLURAL, PolicySpec
+from stowage.model.names import CLUSTER_SCHEDULER
+from stowage.model.policy import API_VERSION, KIND, PLURAL, PolicySpec
 from stowage.model.schema import problems
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from stowage.model.cost import PriceList, instance_type
 from stowage.model.deployments import DEPLOYMENTS
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.node import NODES
 from stowage.model.pod import PODS, Pod
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec, doubts
+from stowage.model.policy import DEFAULT_NAME, PolicySpec, doubts
 from stowage.model.policy_prices import Price
 from stowage.model.storage.claims import CLAIMS
 from stowage.model.storage.classes import CLASSES

@@ -18,10 +18,10 @@ import msgspec
 from stowage.engine.engine import Engine
 from stowage.model import kinds
 from stowage.model.meta import BadObject, Kind, Record
+from stowage.model.names import DNS_SUBDOMAIN
 from stowage.model.node import NODES
 from stowage.model.pod import FINISHED_PODS, PODS, Pod
 from stowage.model.policy import DEFAULT_NAME, PolicySpec
-from stowage.model.schema import DNS_SUBDOMAIN
 from stowage.model.stored_policy import POLICIES
 from stowage.model.workloads import NAMESPACES, Namespace
 from stowage.offline import policies, workloads

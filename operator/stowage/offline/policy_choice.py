@@ -6,8 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from stowage.engine.engine import Engine
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.pod import Pod
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, PolicySpec
+from stowage.model.policy import DEFAULT_NAME, PolicySpec
 from stowage.model.stored_policy import POLICIES, Policy
 
 

@@ -12,8 +12,9 @@ from stowage.engine.planning.planner import find_plan
 from stowage.engine.planning.simulation import replacement_of
 from stowage.engine.transaction import Transaction
 from stowage.model.cost import HOURS_IN_A_MONTH, capacity_type, gpus, instance_type
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.node import Node
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME, DEFAULT_SPEC, PolicySpec
+from stowage.model.policy import DEFAULT_NAME, DEFAULT_SPEC, PolicySpec
 from stowage.offline.policy_choice import PolicySet
 from stowage.offline.simulation.figures import Figures, figures_of
 from stowage.plugins.profile import Profile

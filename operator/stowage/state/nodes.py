@@ -61,9 +61,14 @@ class Resource:
 
     def __init__(self, name: str, slots: list[Slot]) -> None:
         self.name = name
-        self.free: Ints = np.array([clamp(slot.free(name)) for slot in slots], dtype=np.int64)
-        self.allocatable: Floats = np.array([slot.allocatable(name) for slot in slots], dtype=np.float64)
+        allocatable = [slot.allocatable(name) for slot in slots]
         requested = [slot.requested.get(name, 0) for slot in slots]
+        free = [
+            clamp(offered - taken if offered else slot.free(name))
+            for slot, offered, taken in zip(slots, allocatable, requested, strict=True)
+        ]
+        self.free: Ints = np.array(free, dtype=np.int64)
+        self.allocatable: Floats = np.array(allocatable, dtype=np.float64)
         self.requested: Floats = np.array(requested, dtype=np.float64)
         scored = [slot.scored.get(name, amount) for slot, amount in zip(slots, requested, strict=True)]
         self.scored: Floats = np.array(scored, dtype=np.float64)

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import Field, ValidationError
 
-from stowage.model.policy import CLUSTER_SCHEDULER
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.schema import Flag, problems
 from stowage.offline.configuration.arguments import (
     ANY_CASE,

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME
+from stowage.model.names import CLUSTER_SCHEDULER
+from stowage.model.policy import DEFAULT_NAME
 from stowage.offline.doctor.inventory import Inventory
 from stowage.offline.doctor.objects import OPT_IN_LABEL, Item
 

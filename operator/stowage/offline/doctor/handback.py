@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from stowage.model.holds import HOLD_KEY
-from stowage.model.policy import CLUSTER_SCHEDULER
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.offline.doctor.dependents import Dependents
 from stowage.offline.doctor.inventory import Inventory
 from stowage.offline.doctor.objects import OPT_IN_LABEL, Item

@@ -3,7 +3,8 @@
 from stowage.model.holds import HOLD_KEY, NodeTaint
 from stowage.model.meta import Kind, Metadata, Object, Record, Wire
 from stowage.model.moves import MoveAnnotations, MoveMark, mark_of
-from stowage.model.policy import API_VERSION, CLUSTER_SCHEDULER, KIND, PLURAL
+from stowage.model.names import CLUSTER_SCHEDULER
+from stowage.model.policy import API_VERSION, KIND, PLURAL
 from stowage.offline import workloads
 
 OPT_IN_LABEL = "scheduling.stowage.io/policy"

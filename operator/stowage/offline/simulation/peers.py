@@ -1,7 +1,8 @@
 """The settings of kube-scheduler that Stowage's strategies are compared with."""
 
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.node import ZONE
-from stowage.model.policy import CLUSTER_SCHEDULER, PolicySpec
+from stowage.model.policy import PolicySpec
 from stowage.offline.configuration import codec
 from stowage.offline.configuration.importing import import_configuration
 

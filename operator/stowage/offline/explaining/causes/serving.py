@@ -5,8 +5,9 @@ from collections.abc import Container, Iterator
 import msgspec
 
 from stowage.model.meta import Wire
+from stowage.model.names import CLUSTER_SCHEDULER
 from stowage.model.pod import Pod
-from stowage.model.policy import CLUSTER_SCHEDULER, DEFAULT_NAME
+from stowage.model.policy import DEFAULT_NAME
 from stowage.offline.explaining.causes.cause import Cause
 from stowage.offline.inventory import Inventory, Item
 from stowage.offline.replicas import Replicas
