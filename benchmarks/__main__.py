@@ -24,11 +24,13 @@ from benchmarks import (
     relist,
     responsiveness,
     scoring,
+    start,
 )
 from benchmarks.contenders import CONTENDERS
 from benchmarks.workloads import WORKLOADS
 
 _OTHERS = {
+    "start": start.first_binding,
     "lone": responsiveness.lone_pod,
     "noise": responsiveness.noise,
     "relist": relist.relist,

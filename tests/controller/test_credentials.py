@@ -104,3 +104,20 @@ def test_a_plugins_token_is_renewed_before_it_expires(tmp_path, seconds, expirin
 def test_a_plugins_failure_is_named(tmp_path, plugin, cause):
     user = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", **plugin}}
     assert kubeconfig(tmp_path / "config", user).load().problem.endswith(cause)
+
+
+@pytest.mark.parametrize("user", [{"token": "a\r\nImpersonate-User: root"}, {"as": "a\nb"}, {"token": "a\0"}])
+def test_no_value_can_break_out_of_its_header(tmp_path, user):
+    with pytest.raises(KubeError, match="control character"):
+        kubeconfig(tmp_path / "config", user).load().headers()
+
+
+@pytest.mark.parametrize(
+    ("server", "cause"),
+    [("a.invalid:6443", "not a URL"), ("file:///a", "not a URL"), ("https://a.invalid:port", "Port")],
+)
+def test_a_server_that_is_no_address_is_refused(tmp_path, server, cause):
+    source = kubeconfig(path := tmp_path / "config", {})
+    path.write_text(path.read_text().replace("https://a.invalid", server))
+    with pytest.raises(KubeError, match=cause):
+        source.load()

@@ -6,7 +6,8 @@ That pays only while this module imports little. A test keeps NumPy and pydantic
 
 import asyncio
 import signal
-from dataclasses import dataclass
+
+import msgspec
 
 from stowage.controller.endpoints import Endpoints
 from stowage.controller.lease import Election, LeaseElection, new_identity
@@ -20,8 +21,7 @@ from stowage.model.pod import PODS
 _PAGES_AHEAD = 8
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(msgspec.Struct, frozen=True):
     source: Source
     host: str
     port: int

@@ -6,7 +6,6 @@ Python client differs: it takes `current-context` from the last file instead of 
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -88,8 +87,7 @@ class _File(_Part, frozen=True):
     contexts: list[_Entry] | None = None
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(msgspec.Struct, frozen=True):
     """A context with the cluster and user that it names. Their paths are absolute."""
 
     name: str

@@ -12,6 +12,8 @@ from stowage.kube.nesting import at_any_depth
 from stowage.model.meta import Kind, Record, Wire
 
 PAGE_SIZE = 500
+_PAGE_BYTES = 4 * 2**20
+"""Later pages of small objects are about this large, because etcd counts all that is left for each page."""
 
 
 class _ListMeta(Wire, frozen=True):
@@ -77,10 +79,15 @@ class Listing:
             page = await first_page(client, kind)
             await self._read.put(page)
             while token := page.metadata.more:
-                page = await _page(client, kind, client.served_version(kind), PAGE_SIZE, token)
+                page = await _page(client, kind, client.served_version(kind), _next_limit(page), token)
                 await self._read.put(page)
         except Exception as error:
             await self._read.put(error)
+
+
+def _next_limit(page: Page) -> int:
+    sizes = [len(item) for item in page.items or ()]
+    return max(PAGE_SIZE, _PAGE_BYTES * len(sizes) // sum(sizes)) if sizes else PAGE_SIZE
 
 
 def unserved(kind: Kind[Record], error: ApiError) -> bool:

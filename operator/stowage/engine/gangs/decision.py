@@ -1,8 +1,9 @@
 """One look at a gang: where it goes, or else why not, whom it would evict and where it would wait."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from stowage.engine.effects import Choice
 from stowage.engine.effort import TooCostly
@@ -35,8 +36,7 @@ class Context(NamedTuple):
     should_reserve: bool = False
 
 
-@dataclass
-class Decision:
+class Decision(msgspec.Struct):
     room: Room | None
     shortfall: Shortfall | None = None
     """`None` if the gang fits. Its members are then still placed in the trial, for the caller to commit."""

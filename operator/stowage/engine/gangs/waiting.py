@@ -1,7 +1,8 @@
 """What is remembered of a gang while it has members without a node."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from stowage.engine.gangs.binding import GangBinding
 from stowage.engine.gangs.request import WaitingReason
@@ -22,8 +23,7 @@ class Rank(NamedTuple):
     joined: float
 
 
-@dataclass(slots=True)
-class WaitingGang:
+class WaitingGang(msgspec.Struct):
     policy: str
     since: float
     """When its first member reached the queue."""

@@ -1,7 +1,6 @@
 """What the planner is asked, and what it answers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -65,11 +64,10 @@ def _always(_: object) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(msgspec.Struct, frozen=True):
     policies: Mapping[str, PolicySpec]
     """By scheduler name. A pod that names any other scheduler stays."""
-    prices: PriceList = field(default_factory=PriceList)
+    prices: PriceList = msgspec.field(default_factory=PriceList)
     headroom: float = 0.0
     """The share of the CPUs, memory and GPUs of the nodes in use that must stay free."""
     may_empty: Callable[[Node], bool] = _always
@@ -83,8 +81,7 @@ class Options:
     """Moves of an earlier plan that are not finished. They are taken as made, and their targets stay."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     """No pod moves twice, and no node that receives a pod is emptied. Any first few drains are a plan too."""
 
     drains: list[Drain]
@@ -94,7 +91,7 @@ class Plan:
     """What each node costs."""
     cost: float
     """What the nodes that are in use today cost for an hour."""
-    pending_on_freed: dict[str, str] = field(default_factory=dict)
+    pending_on_freed: dict[str, str] = msgspec.field(default_factory=dict)
     """The pending pods that would take a freed node, each with that node, which is then not removed."""
 
     @property

@@ -1,7 +1,8 @@
 """What is remembered of a preemptor from one attempt to the next."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from stowage.engine.preemption.victims import Identity
 
@@ -23,8 +24,7 @@ class Round(NamedTuple):
     """By how many disruptions those victims exceeded their budgets when they were chosen."""
 
 
-@dataclass(slots=True)
-class Preemptor:
+class Preemptor(msgspec.Struct):
     round: Round | None = None
     """The one whose room it is waiting for."""
     is_unconfirmed: bool = False

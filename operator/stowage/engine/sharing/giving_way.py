@@ -12,9 +12,10 @@ binding waits. Our other pods go on being placed meanwhile. The wait ends in one
 """
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+
+import msgspec
 
 from stowage.engine.cycle import feasible
 from stowage.engine.effort import in_one_turn
@@ -37,8 +38,7 @@ _MOST_GROUPS = 16
 """How many groups of rivals are weighed for one decision."""
 
 
-@dataclass(slots=True)
-class _Contest:
+class _Contest(msgspec.Struct):
     """One node's free room, which some of our pods and some rivals want."""
 
     slot: Slot

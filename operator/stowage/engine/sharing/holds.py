@@ -14,8 +14,9 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
 from typing import Any
+
+import msgspec
 
 from stowage.engine.sharing.rivals import Rivals
 from stowage.engine.sharing.taints import Taints, shows
@@ -39,9 +40,8 @@ _FOR_ARRIVALS = Purpose.WAITING_POD, Purpose.WAITING_GANG
 _EARLIER_LEADER = "an earlier leader"
 
 
-@dataclass(slots=True)
-class _HeldNode:
-    expiries: dict[str, float] = field(default_factory=dict)
+class _HeldNode(msgspec.Struct):
+    expiries: dict[str, float] = msgspec.field(default_factory=dict)
     """By owner."""
     wanted: Purpose | None = None
     """The taint that the holds called for when they were last looked at."""

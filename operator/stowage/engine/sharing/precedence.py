@@ -6,10 +6,10 @@ that such a pod loses room, one more node is therefore held. The held nodes serv
 keeps the writes few.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+import msgspec
 import numpy as np
 
 from stowage.engine.cycle import feasible
@@ -40,8 +40,7 @@ _MOST_WEIGHED = 32
 """How many nodes are weighed for one hold, and how many pods for keeping one."""
 
 
-@dataclass(slots=True)
-class _Standing:
+class _Standing(msgspec.Struct):
     """What is remembered of a pod that has met rivals."""
 
     outranks: bool = False
@@ -54,8 +53,7 @@ class _Standing:
     """When it first lost room that no hold could make up for."""
 
 
-@dataclass(slots=True)
-class _HeldNode:
+class _HeldNode(msgspec.Struct):
     used: float
     """When the hold began, or one of our pods last got room there."""
     idle_since: float | None = None

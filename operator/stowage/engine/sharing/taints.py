@@ -6,7 +6,6 @@ from, and the next waits until the watch shows another version: no write can und
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import msgspec
 
@@ -36,8 +35,7 @@ def _request(node: Node, purpose: Purpose | None) -> Write:
     return Write(Verb.MERGE, NODES, node.key, body)
 
 
-@dataclass(slots=True)
-class _Attempt:
+class _Attempt(msgspec.Struct):
     version: str
     """Of the node, as the write named it."""
     failures: int

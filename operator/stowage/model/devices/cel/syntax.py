@@ -6,8 +6,9 @@ tokens, and hand the library a translation that differs only where Kubernetes' C
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 _TOKEN = re.compile(
     r"""[bB]?[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')"""
@@ -125,8 +126,7 @@ def _is_compared_with_strings(tokens: list[str], at: int) -> bool:
     return tokens[at - 1] == "]" and tokens[at] in _AFTER_OPERAND
 
 
-@dataclass
-class _Bracket:
+class _Bracket(msgspec.Struct):
     """A bracket that has been opened and not yet closed."""
 
     call: str = ""
