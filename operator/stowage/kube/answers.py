@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from stowage.kube.errors import KubeError
+from stowage.kube.protobuf import MAGIC, status_message
 from stowage.model.meta import Kind, Record
 from stowage.model.writes import Reply
 
@@ -56,7 +57,8 @@ class Status(msgspec.Struct):
 
 def refusal(status: int, body: bytes, retry_after: int = 0) -> Answer:
     try:
-        message = msgspec.json.decode(body, type=Status).message
+        is_protobuf = body.startswith(MAGIC)
+        message = status_message(body) if is_protobuf else msgspec.json.decode(body, type=Status).message
     except ValueError:  # Not from Kubernetes itself: a proxy's page, say.
         message = body[:200].decode(errors="replace").strip()
     return Answer(status, message or f"HTTP {status}", body, min(retry_after, _LONGEST_PAUSE))

@@ -23,10 +23,12 @@ from stowage.kube.credentials import Credentials, KubeError, Source
 from stowage.kube.gate import CLOSED, Gate
 from stowage.kube.protobuf import PROTOBUF, with_finalizers
 from stowage.model.meta import Kind, Record
+from stowage.model.pod import PODS
 from stowage.model.writes import Clock, Write
 
 JSON = "application/json"
-_METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1, {JSON}"
+_CHEAPEST = f"{PROTOBUF};as=PartialObjectMetadata;g=meta.k8s.io;v=v1, {PROTOBUF}, {JSON}"
+"""The form of reply that costs the API server least, for where we do not read the object."""
 WRITE_TIMEOUT = 30.0
 _READ_TIMEOUT = 70.0
 _RELOAD_PAUSE = 1.0
@@ -149,16 +151,23 @@ class Client:
             raise ApiError(right, self._unanswered(pool, right, error)) from None
 
     async def send(
-        self, gate: Gate, right: Right, method: str, path: str, body: object, content_type: str = JSON
+        self,
+        gate: Gate,
+        right: Right,
+        method: str,
+        path: str,
+        body: object,
+        content_type: str = JSON,
+        accept: str = _CHEAPEST,
     ) -> Answer:
-        """A write, which leaves only while the gate is open. The reply has only the object's metadata."""
+        """A write, which leaves only while the gate is open."""
         now = time.monotonic()
         if now >= gate.closes:
             return Answer(0, CLOSED)
         patience = min(gate.expires - now, WRITE_TIMEOUT)
         # By default the server looks for unknown fields, only to warn of them.
         target = f"{path}?timeout={patience:.1f}s&fieldValidation=Ignore"
-        headers = self._header_lines(_METADATA_ONLY, content_type)
+        headers = self._header_lines(accept, content_type)
         content = body if isinstance(body, bytes) else encode(body)
         return await self._fetch(
             self._for_others, right, Request(method, target, headers, WRITE_TIMEOUT, content, gate)
@@ -168,7 +177,8 @@ class Client:
         verb = write.verb
         right = _right_to(_VERBS[verb.method], write.kind, write.subresource)
         path = write.path(self.served_version(write.kind))
-        answer = await self.send(gate, right, verb.method, path, write.body, verb.content_type)
+        accept = _CHEAPEST if write.kind is PODS else JSON
+        answer = await self.send(gate, right, verb.method, path, write.body, verb.content_type, accept)
         if (
             answer.status == 422
             and isinstance(meta := write.body.get("metadata"), dict)
@@ -188,7 +198,7 @@ class Client:
             body = with_finalizers(stored.body, metadata)
         except ValueError as error:
             return Answer(406, str(error))
-        return await self.send(gate, update, "PUT", path, body, PROTOBUF)
+        return await self.send(gate, update, "PUT", path, body, PROTOBUF, JSON)
 
     def _header_lines(self, accept: str = JSON, content_type: str = JSON) -> list[bytes]:
         headers = [("Accept", accept), ("Content-Type", content_type), *self.headers]

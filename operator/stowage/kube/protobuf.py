@@ -1,4 +1,4 @@
-"""Sets the finalizers of an object in Kubernetes' protobuf form, and leaves every other byte as it is.
+"""The little that we do with Kubernetes' protobuf form: read a refusal, and set an object's finalizers.
 
 The API server compares a claim's opaque parameters byte for byte, yet any patch or JSON reply respells them.
 So a claim that was sent with spaces in its JSON can get a finalizer only through a protobuf read and update.
@@ -8,15 +8,23 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
-_MAGIC = b"k8s\x00"
+MAGIC = b"k8s\x00"
 _OBJECT, _METADATA = 2, 1
 _UID, _RESOURCE_VERSION, _FINALIZERS = 5, 6, 14
+_STATUS_MESSAGE = 3
 _VARINT, _BYTES = 0, 2
 
 
+def status_message(status: bytes) -> str:
+    return _value(_value(status.removeprefix(MAGIC), _OBJECT), _STATUS_MESSAGE).decode(errors="replace")
+
+
 def with_finalizers(message: bytes, metadata: Mapping[str, Any]) -> bytes:
-    """`metadata` has the `finalizers`, and the `uid` and `resourceVersion` that the update holds for."""
-    envelope = message.removeprefix(_MAGIC)
+    """Every other byte stays as it is.
+
+    `metadata` has the `finalizers`, and the `uid` and `resourceVersion` that the update holds for.
+    """
+    envelope = message.removeprefix(MAGIC)
     body = _value(envelope, _OBJECT)
     stated = {
         _UID: [metadata["uid"].encode()],
@@ -24,7 +32,7 @@ def with_finalizers(message: bytes, metadata: Mapping[str, Any]) -> bytes:
         _FINALIZERS: [each.encode() for each in metadata["finalizers"]],
     }
     body = _replaced(body, {_METADATA: [_replaced(_value(body, _METADATA), stated)]})
-    return _MAGIC + _replaced(envelope, {_OBJECT: [body]})
+    return MAGIC + _replaced(envelope, {_OBJECT: [body]})
 
 
 def _value(message: bytes, number: int) -> bytes:

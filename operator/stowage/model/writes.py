@@ -45,6 +45,7 @@ class Reply(msgspec.Struct, frozen=True):
     """The HTTP status, or 0 if no answer came."""
     message: str = ""
     body: bytes = b""
+    """The object as it now is, in JSON. A write to a pod gets none that we can read."""
 
     @property
     def ok(self) -> bool:
