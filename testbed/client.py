@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import json
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -68,7 +69,10 @@ class Client:
 
     def create(self, obj: Object, **query: Any) -> Object:
         path = self.path(obj["kind"], namespace=obj["metadata"].get("namespace", "default"))
-        return self.request("POST", path, obj, **query)
+        created = self.request("POST", path, obj, **query)
+        if obj["kind"] == "PriorityClass" and "dryRun" not in query:
+            self._await_admission(created)
+        return created
 
     def create_all(self, objects: Iterable[Object]) -> builtins.list[Object]:
         """Create many objects over several connections, in no particular order."""
@@ -152,6 +156,21 @@ class Client:
         if kind not in self._resources:
             self._resources = self._discover()
         return kind in self._resources
+
+    def _await_admission(self, priority_class: Object) -> None:
+        """Admission learns of a new class from a watch, and refuses its pods until then."""
+        name, containers = priority_class["metadata"]["name"], [{"name": "main", "image": "none"}]
+        spec = {"priorityClassName": name, "containers": containers}
+        probe = {"kind": "Pod", "metadata": {"name": "priority-probe"}, "spec": spec}
+        for _ in range(3000):
+            try:
+                if self.create(probe, dryRun="All")["spec"]["priority"] == priority_class["value"]:
+                    return
+            except ApiError as error:
+                if "no PriorityClass" not in error.message:
+                    return  # A later step of admission, such as a quota, has refused the probe.
+            time.sleep(0.02)
+        raise TimeoutError(f"admission has not learnt of the PriorityClass {name}")
 
     def _discover(self) -> dict[str, _Resource]:
         groups = self.request("GET", "/apis")["groups"]

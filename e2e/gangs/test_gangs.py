@@ -271,7 +271,6 @@ def test_every_recipe_is_tested_here():
 
 
 def test_a_new_leader_completes_a_half_bound_gang_and_knows_of_members_that_succeeded(plane, api):
-    api.create(URGENT | {"preemptionPolicy": "Never"})  # Early, as admission learns of it through a watch.
     add_racks(api, big=4, tiny=1)
 
     def binds_a_late_member(request):
@@ -287,6 +286,7 @@ def test_a_new_leader_completes_a_half_bound_gang_and_knows_of_members_that_succ
         api.create(job("train", 4, required=RACK))
         rule.wait(2)
         wait_all_bound(api, "train", 2)
+        api.create(URGENT | {"preemptionPolicy": "Never"})
         api.create(gpu_pod("rival", priorityClassName="urgent", nodeSelector={RACK: "big"}))
         wait_refused(api, "rival", "Insufficient")
         proxy.refuse(binds_a_late_member, 403)  # For as long as this leader runs.
