@@ -5,7 +5,7 @@ import pytest
 from stowage.controller.driver import MAX_WRITES
 from stowage.engine.effects import Preempting
 from stowage.engine.preemption.slots import MAX_EVICTING
-from testbed import node, pod
+from testbed import node, pod, policy
 from testbed.gangs import gang
 from tests.preemption.stage import DENIED, Stage, budget, running, urgent
 
@@ -145,3 +145,20 @@ def test_a_gang_whose_nodes_have_not_changed_evicts_when_its_slot_comes():
     stage, (first, *_) = behind_a_burst(*low, *gang("job", 2, gpus=0, cpu=2, priority=200, nodeSelector=LATE))
     finish(stage, [first])
     assert sorted(stage.evicted[1:3]) == ["on-a", "on-b"]
+
+
+def test_no_consolidation_plan_is_made_while_preemptors_wait_for_slots():
+    stage, unanswered = burst()
+    consolidation = stage.engine.consolidation
+    consolidation.start(stage.now, 0)
+    stage.put(policy(strategy="MostAllocated"))
+
+    def is_planned():
+        for _ in range(50):
+            stage.now += 0.1
+            unanswered.extend(all_but_evictions(stage))
+        return consolidation.by_policy["stowage"].agenda.plan is not None
+
+    assert not is_planned()
+    finish(stage, unanswered)
+    assert is_planned()

@@ -48,7 +48,9 @@ class Engine:
         self.preemption = Preemption(
             self.cluster, self.policies, self.queue, self.placements, self.holds, self._tasks, self._outbox
         )
-        self.consolidation = Consolidation(self.cluster, self.policies, self.queue, self.sharing, self._tasks)
+        self.consolidation = Consolidation(
+            self.cluster, self.policies, self.sharing, self._tasks, self._is_busy
+        )
         self.daemon_room = DaemonRoom(self.cluster, self.policies.profiles, self._faults)
         self._earmarking = Earmarking(self.cluster, self.policies, self.queue, self.preemption, self._faults)
         lots = Random(seed)
@@ -134,6 +136,9 @@ class Engine:
         while self.daemon_room.unchecked:
             self.daemon_room.check_some()
             self._refresh_promises(now)
+
+    def _is_busy(self) -> bool:
+        return self.queue.has_ready_pods() or self.preemption.has_backlog
 
     def _refresh_promises(self, now: float) -> None:
         self._earmarking.refresh(now)

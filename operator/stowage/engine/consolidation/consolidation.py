@@ -21,7 +21,6 @@ from stowage.engine.consolidation.rivals import WaitingRivals
 from stowage.engine.consolidation.steering import Steering
 from stowage.engine.consolidation.under_way import UnderWay
 from stowage.engine.policies import Policies
-from stowage.engine.queue import Queue
 from stowage.engine.sharing.sharing import Sharing
 from stowage.engine.tasks import Tasks
 from stowage.model.holds import Purpose
@@ -43,9 +42,15 @@ class PolicyParts(NamedTuple):
 
 class Consolidation:
     def __init__(
-        self, cluster: Cluster, policies: Policies, queue: Queue, sharing: Sharing, tasks: Tasks
+        self,
+        cluster: Cluster,
+        policies: Policies,
+        sharing: Sharing,
+        tasks: Tasks,
+        is_busy: Callable[[], bool],
     ) -> None:
-        self._cluster, self._policies, self._queue = cluster, policies, queue
+        """No plan is begun while the scheduler `is_busy`, as it would delay pods and soon be stale."""
+        self._cluster, self._policies, self._is_busy = cluster, policies, is_busy
         self._tasks, self._rivals = tasks, WaitingRivals(cluster, sharing, tasks)
         self.under_way = UnderWay(cluster)
         self._context = Context(
@@ -116,8 +121,7 @@ class Consolidation:
         while not self._is_closed:
             yield Sleep(_POLL)
             for name, each in list(self.by_policy.items()):
-                is_busy = self._queue.has_ready_pods()
-                if not is_busy and each.agenda.needs_plan(is_moving=bool(self.drains_of(name))):
+                if not self._is_busy() and each.agenda.needs_plan(is_moving=bool(self.drains_of(name))):
                     yield from self._plan_for(each)
 
     def _plan_for(self, parts: PolicyParts) -> Task:

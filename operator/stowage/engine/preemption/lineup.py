@@ -61,6 +61,8 @@ class Lineup:
         """How many pods go if this one does."""
         self.gang: Ints = np.zeros(1, dtype=np.int64)
         """The same number for the members of a gang that would go whole, on one row. Otherwise zero."""
+        self.has_seated_gangs = False
+        """Until it has, all of `gang` is zero."""
 
     def touch(self, rows: Iterable[int]) -> None:
         self._touched.update(rows)
@@ -130,6 +132,7 @@ class Lineup:
 
     def _seat_members(self, members: list[tuple[int, Pod]]) -> None:
         """Give the seats of one row's gang members their gangs' standing."""
+        self.has_seated_gangs = True
         here = Counter(pod.gang.id for _, pod in members if pod.gang)
         numbers = {gang: number for number, gang in enumerate(here, 1)}
         for seat, pod in members:

@@ -64,6 +64,11 @@ class Preemption:
         """Whether the last delete went through."""
         self._recovery = Recovery(self._victims, queue, self._wake)
 
+    @property
+    def has_backlog(self) -> bool:
+        """Whether some preemptors are waiting for their turn to evict."""
+        return self._slots.are_waited_for
+
     def consider(self, verdict: Verdict, diagnosis: Diagnosis) -> Evaluation:
         """What preemption would do for a pod that fits nowhere. Does none of it."""
         return self.evaluator.consider(

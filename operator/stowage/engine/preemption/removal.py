@@ -11,6 +11,11 @@ from stowage.state.arrays import Ints, Mask
 from stowage.state.overlay import Measure
 
 
+def _amounts(sums: Ints, seats: Ints) -> Ints:
+    """What the pod in each seat holds, from the running sums."""
+    return sums[1:].take(seats) - sums.take(seats)
+
+
 class Removal:
     """An overlay that takes off each row the first pods of its lineup, and the victims singled out so far."""
 
@@ -24,10 +29,10 @@ class Removal:
 
     def single_out(self, rows: Ints) -> Ints:
         """On these rows, keep off the pod that comes just after the first ones. Returns the seats."""
-        seats: Ints = self._lineup.first_seat[rows] + self.first[rows]
+        seats: Ints = (self._lineup.first_seat + self.first).take(rows)
         self._victims.append((rows, seats))
         for sums, change in self._known.values():
-            change[rows] -= sums[seats + 1] - sums[seats]
+            change[rows] -= _amounts(sums, seats)
         return seats
 
     def victims(self, row: int) -> list[Pod]:
@@ -56,6 +61,6 @@ class Removal:
     def _learn(self, measure: Measure) -> tuple[Ints, Ints]:
         sums, change = self._lineup.sums(measure, self._among), np.zeros_like(self.first)
         for rows, seats in self._victims:
-            change[rows] -= sums[seats + 1] - sums[seats]
+            change[rows] -= _amounts(sums, seats)
         self._known[measure] = sums, change
         return sums, change

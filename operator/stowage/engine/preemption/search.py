@@ -47,24 +47,27 @@ class _Costs:
         self._last_gang: Ints = np.zeros_like(lineup.first_seat)
 
     def add(self, rows: Ints, seats: Ints) -> None:
-        priority, seniority = self._lineup.priority[seats], -self._lineup.started[seats]
-        highest, known = self.highest[rows], self.seniority[rows]
+        lineup = self._lineup
+        priority, seniority = lineup.priority.take(seats), -lineup.started.take(seats)
+        highest, known = self.highest.take(rows), self.seniority.take(rows)
         self.seniority[rows] = np.where(
             priority > highest, seniority, np.where(priority == highest, np.maximum(known, seniority), known)
         )
         self.highest[rows] = np.maximum(highest, priority)
-        # A gang's members have neighbouring seats, and the first that is a victim pays for the whole gang.
-        gang = self._lineup.gang[seats]
-        weight = self._lineup.weight[seats] * ((gang == 0) | (gang != self._last_gang[rows]))
-        self._last_gang[rows] = gang
-        self.violations[rows] += self._lineup.protected[seats]
+        weight = lineup.weight.take(seats)
+        if lineup.has_seated_gangs:
+            # A gang's members have neighbouring seats, and their first victim pays for the whole gang.
+            gang = lineup.gang.take(seats)
+            weight *= (gang == 0) | (gang != self._last_gang.take(rows))
+            self._last_gang[rows] = gang
         self.total[rows] += weight * (priority + _PRIORITY_OFFSET)
         self.count[rows] += weight
-        self.daemons[rows] += self._lineup.is_daemon[seats]
+        self.violations[rows[lineup.protected.take(seats)]] += 1
+        self.daemons[rows[lineup.is_daemon.take(seats)]] += 1
 
     def least(self, rows: Ints, tie_breaks: int | None = None) -> Ints:
         for line in self.table[:tie_breaks]:
-            values = line[rows]
+            values = line.take(rows)
             rows = rows[values == values.min()]
         return rows
 

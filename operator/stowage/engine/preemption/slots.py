@@ -26,6 +26,10 @@ class EvictionSlots:
         self._ticket_of: dict[Identity, int] = {}
         """By victim."""
 
+    @property
+    def are_waited_for(self) -> bool:
+        return bool(self._waiting)
+
     def take(self, priority: int, victims: Sequence[Pod]) -> Steps[bool]:
         """Wait for a slot. The highest priority goes first. Returns whether there was a wait."""
         if self._free:

@@ -18,6 +18,7 @@ from stowage.model.topology import PodQuery
 from stowage.state.census import Match
 from stowage.state.changes import Change, Changed
 from stowage.state.cluster import Cluster
+from stowage.state.grouping import ungroup
 
 _CHARGE_LASTS = 30.0
 """Seconds after which a budget's status is taken to include an eviction, even if it has not fallen."""
@@ -54,6 +55,8 @@ class Victims:
         self._fates: dict[int, dict[Identity, Fate]] = {}
         self._charges: dict[str, tuple[Budget, dict[Identity, bool]]] = {}
         """For each budget, the victims that its status does not show, and whether each is confirmed."""
+        self._charged_for: dict[Identity, set[str]] = {}
+        """The other way round: each of those victims' budgets."""
         self._expiries: deque[tuple[float, str, Identity]] = deque()
         self._on_trial: Counter[str] = Counter()
         cluster.feed.budget_changed.react(self._budget_changed)
@@ -113,6 +116,7 @@ class Victims:
         for budget in self._cluster.workloads.budgets(pod):
             if self.allowed(budget) > 0 and pod.name not in budget.disrupted:
                 self._charges.setdefault(budget.key, (budget, {}))[1][identity(pod)] = until is not None
+                self._charged_for.setdefault(identity(pod), set()).add(budget.key)
                 if until is not None:
                     self._expiries.append((until, budget.key, identity(pod)))
                 self._touch_covered(budget, self.allowed(budget))
@@ -158,7 +162,7 @@ class Victims:
     def _refund_all(self, pod: Pod) -> None:
         """The pod's labels or its budgets' selectors may have changed since it was charged."""
         victim = identity(pod)
-        for key in [key for key, (_, victims) in self._charges.items() if victim in victims]:
+        for key in sorted(self._charged_for.get(victim, ())):
             self._refund(key, victim)
 
     def _refund(self, key: str, victim: Identity) -> None:
@@ -166,6 +170,7 @@ class Victims:
             budget, victims = self._charges[key]
             self._touch_covered(budget, self.allowed(budget))
             del victims[victim]
+            ungroup(self._charged_for, victim, key)
             if not victims:
                 del self._charges[key]
 
@@ -176,8 +181,12 @@ class Victims:
             confirmed = [victim for victim, is_confirmed in charges[1].items() if is_confirmed]
             for victim in confirmed[: max(old.allowed - new.allowed, 0)]:
                 del charges[1][victim]
+                ungroup(self._charged_for, victim, old.key)
             if charges[1]:
                 self._charges[new.key] = new, charges[1]
+        elif old and charges:
+            for victim in charges[1]:
+                ungroup(self._charged_for, victim, old.key)
         if old and new and (old.selector, old.disrupted) == (new.selector, new.disrupted):
             if before != self.allowed(new):
                 self._touch_covered(new, min(before, self.allowed(new)))
