@@ -67,15 +67,15 @@ def test_the_name_in_the_certificate_is_checked_unless_all_checks_are_off(kubeco
 
 
 def test_a_proxy_that_is_down_is_blamed_and_its_password_is_not_shown(kubeconfig):
-    for port in free_port(), "port":
-        with pytest.raises(KubeError, match="through the proxy") as raised:
+    for port, cause in (free_port(), "through the proxy"), ("port", "the proxy is not a URL"):
+        with pytest.raises(KubeError, match=cause) as raised:
             reaches(kubeconfig(proxy_url=f"http://user:s3cret@127.0.0.1:{port}"))
         assert "s3cret" not in str(raised.value)
 
 
 def test_the_operator_works_through_the_kubeconfigs_proxy(api, cluster, kubeconfig):
     api.create(node("a"))
-    with Relay(cluster, http_proxy=True) as proxy:
+    with Relay(cluster, proxy="http") as proxy:
         config = kubeconfig(proxy_url=proxy.url, tls_server_name="kubernetes")
         with Operator(cluster, kubeconfig=config, env={"no_proxy": "*"}):
             assert proxy.tunnels
@@ -83,6 +83,24 @@ def test_the_operator_works_through_the_kubeconfigs_proxy(api, cluster, kubeconf
             assert wait_bound(api, "web") == "a"
             apply_policy(api, policy())
     assert set(proxy.tunnels) == {cluster.server.removeprefix("https://")}
+
+
+def test_a_proxy_that_speaks_tls_is_held_to_the_kubeconfigs_authority(cluster, kubeconfig, stranger):
+    with Relay(cluster, proxy="https") as proxy:
+        with pytest.raises(KubeError, match=r"through the proxy: .*certificate"):
+            reaches(kubeconfig(proxy_url=proxy.url, certificate_authority=stranger))
+        assert not proxy.tunnels
+        assert reaches(kubeconfig(proxy_url=proxy.url))
+
+
+def test_a_standby_whose_watches_have_gone_silent_takes_over_at_once(api, cluster):
+    api.create(node("a"))
+    with Operator(cluster) as leader, Relay(cluster) as relay, Operator(cluster, server=relay.url):
+        _for_lease, for_watches = relay.connections
+        relay.silence(for_watches)
+        leader.stop()
+        api.create(pod("web"))
+        assert wait_bound(api, "web") == "a"
 
 
 def test_connections_that_go_silent_are_left_behind_before_the_lease_is_lost(api, cluster):
@@ -94,7 +112,7 @@ def test_connections_that_go_silent_are_left_behind_before_the_lease_is_lost(api
         assert len(relay.connections) == 2  # One for the Lease, and one for every list and watch.
         api.create_all(pod(f"before-{number}") for number in range(20))
         wait_for(lambda: len(api.list("Event")) >= 20, "the first pods to be bound")
-        relay.silence_open_connections()
+        relay.silence(*relay.connections)
         api.create(pod("web"))
         assert wait_bound(api, "web") == "a"
         assert "the Lease is lost" not in operator.log()

@@ -1,24 +1,30 @@
 """A loopback TCP relay before a test's API server. Unlike `Proxy` it leaves TLS alone, so HTTP/2 passes."""
 
+import select
 import socket
 import socketserver
+import ssl
 import threading
 from contextlib import suppress
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from testbed.control_plane import ControlPlane
 
+_PIECE = 2**16
+
 
 class Relay:
-    """Runs inside a `with`. As an `http_proxy` it expects CONNECT, and still leads only to the API server."""
+    """Runs inside a `with`. As a `proxy` it expects CONNECT, and still leads only to the API server."""
 
-    def __init__(self, cluster: ControlPlane, *, http_proxy: bool = False) -> None:
-        self._port, self._is_http_proxy = urlsplit(cluster.server).port, http_proxy
+    def __init__(self, cluster: ControlPlane, *, proxy: Literal["http", "https"] | None = None) -> None:
+        self._port, self._proxy = urlsplit(cluster.server).port, proxy
+        self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        self._tls.load_cert_chain(cluster.ca_file, cluster.key_file)
         self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._relay)
         self._server.daemon_threads = True
         self._server.socket.listen(100)
-        self.url = f"{'http' if http_proxy else 'https'}://127.0.0.1:{self._server.server_address[1]}"
+        self.url = f"{proxy or 'https'}://127.0.0.1:{self._server.server_address[1]}"
         self.connections: list[socket.socket] = []
         self.tunnels: list[str] = []
         """The address that each CONNECT asked for."""
@@ -32,24 +38,28 @@ class Relay:
         self._server.shutdown()
         self._server.server_close()
 
-    def silence_open_connections(self) -> None:
+    def silence(self, *connections: socket.socket) -> None:
         """They stay open and carry nothing, as when a load balancer has forgotten them. New ones work."""
-        self._silenced.update(self.connections)
+        self._silenced.update(connections)
 
     def _relay(self, client: socket.socket, *_: object) -> None:
         self.connections.append(client)
-        if self._is_http_proxy:
-            self.tunnels.append(client.recv(65536).split()[1].decode())
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as server:
+            if self._proxy == "https":
+                client = self._tls.wrap_socket(client, server_side=True)
+            with client:
+                if self._proxy:
+                    self.tunnels.append(client.recv(_PIECE).split()[1].decode())
+                    client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                self._copy(client, server)
 
-        def copy(source: socket.socket, sink: socket.socket) -> None:
-            with suppress(OSError):
-                while data := source.recv(65536):
-                    if client not in self._silenced:
-                        sink.sendall(data)
-                if client not in self._silenced:
-                    sink.shutdown(socket.SHUT_RDWR)
-
-        with socket.create_connection(("127.0.0.1", self._port)) as server:
-            threading.Thread(target=copy, args=(server, client), daemon=True).start()
-            copy(client, server)
+    def _copy(self, client: socket.socket, server: socket.socket) -> None:
+        while source := select.select([client, server], [], [])[0][0]:
+            data = source.recv(_PIECE)
+            if client in self._silenced:
+                break
+            if not data:
+                return
+            (server if source is client else client).sendall(data)
+        while client.recv(_PIECE):
+            pass

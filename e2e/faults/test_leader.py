@@ -1,6 +1,7 @@
 """Never two leaders, and a new one knows all that the last one did."""
 
 import signal
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -192,3 +193,19 @@ def test_deleting_the_lease_makes_no_second_leader(api, start, proxy):
     api.delete("Lease", "stowage", "stowage-system")
     wait_for(lambda: holder(api) == identity(standby), "the leader to make its Lease again")
     assert standby.lines("the Lease is lost") == []
+
+
+def test_a_start_that_outlasts_the_lease_does_not_lose_it(api, cluster, start):
+    script = cluster.new_file("stowage")
+    script.write_text(
+        f"#!{sys.executable}\n"
+        "import sys, time\n"
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'numpy' and time.sleep(5))\n"
+        "from stowage.cli.main import main\n"
+        "main()\n"
+    )
+    script.chmod(0o700)
+    api.create_all([node("a"), pod("web")])
+    replica = start("--lease-duration=6", executable=script)
+    assert wait_bound(api, "web") == "a"
+    assert replica.lines("standing by") == []

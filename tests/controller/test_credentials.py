@@ -21,7 +21,12 @@ PROXY = "http://proxy.invalid:3128"
         ({"server": "https://10.96.0.1:443"}, None),
         ({"server": "https://api.corp.invalid"}, None),
         ({"server": "https://127.0.0.1:6443"}, None),
-        ({"server": "https://127.0.0.1:6443", "proxy-url": "http://own.invalid"}, "http://own.invalid"),
+        ({"server": "https://127.0.0.1:6443", "proxy-url": "http://own.invalid"}, "http://own.invalid:80"),
+        ({"server": "https://api.invalid", "proxy-url": "own.invalid:3128"}, "http://own.invalid:3128"),
+        (
+            {"server": "https://api.invalid", "proxy-url": "https://me:\u00e9@%2F@b\u00fc.invalid"},
+            "https://me:%C3%A9%40%2F@xn--b-eha.invalid:443",
+        ),
     ],
 )
 def test_the_environments_proxy_has_exceptions(tmp_path, monkeypatch, cluster, expected):
@@ -33,7 +38,8 @@ def test_the_environments_proxy_has_exceptions(tmp_path, monkeypatch, cluster, e
         "current-context": "a",
     }
     (tmp_path / "config").write_text(json.dumps(config))
-    assert Source(str(tmp_path / "config")).load().proxy == expected
+    proxy = Source(str(tmp_path / "config")).load().proxy
+    assert (proxy and str(proxy)) == expected
 
 
 def test_a_pods_token_is_read_again_and_its_loss_is_no_crash(tmp_path, monkeypatch):
@@ -113,11 +119,11 @@ def test_no_value_can_break_out_of_its_header(tmp_path, user):
 
 
 @pytest.mark.parametrize(
-    ("server", "cause"),
-    [("a.invalid:6443", "not a URL"), ("file:///a", "not a URL"), ("https://a.invalid:port", "Port")],
+    "server", ["a.invalid:6443", "file:///a", "https://me:s3cret/@a.invalid", "https://[::1"]
 )
-def test_a_server_that_is_no_address_is_refused(tmp_path, server, cause):
+def test_a_server_that_is_no_address_is_refused(tmp_path, server):
     source = kubeconfig(path := tmp_path / "config", {})
     path.write_text(path.read_text().replace("https://a.invalid", server))
-    with pytest.raises(KubeError, match=cause):
+    with pytest.raises(KubeError, match="server is not a URL") as raised:
         source.load()
+    assert "s3cret" not in str(raised.value)

@@ -46,6 +46,12 @@ class HeadStart:
             asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
         self.lists = asyncio.create_task(self._begin_lists())
 
+    async def hold_lease(self) -> None:
+        """Renews the Lease until cancelled, for on a starved CPU the import may outlast it."""
+        await asyncio.shield(self.lists)
+        if self.election.gate.open:
+            await self.election.hold()
+
     async def _begin_lists(self) -> dict[Kind[Record], Listing]:
         await self.election.try_to_lead()  # With the Lease taken first, the first lists are the barrier too.
         return {kind: Listing(self.client, kind, _PAGES_AHEAD) for kind in (NODES, PODS)}

@@ -90,5 +90,6 @@ def _session(client: Client) -> kopf.AiohttpSession:
 
     credentials = client.credentials
     connector = aiohttp.TCPConnector(ssl=credentials.tls.context)
-    session = aiohttp.ClientSession(connector=connector, proxy=credentials.proxy, middlewares=[sign])
+    proxy = str(credentials.proxy) if credentials.proxy else None
+    session = aiohttp.ClientSession(connector=connector, proxy=proxy, middlewares=[sign])
     return kopf.AiohttpSession(server=credentials.server, aiohttp_session=session)

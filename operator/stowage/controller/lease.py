@@ -73,7 +73,7 @@ class LeaseElection(Election):
 
     async def campaign(self) -> None:
         while not await self.try_to_lead():
-            await self._pause(_LOOK)
+            await self._pause(_LOOK, since=time.monotonic())
 
     async def hold(self) -> None:
         with suppress(TimeoutError):
@@ -92,13 +92,13 @@ class LeaseElection(Election):
         return False
 
     async def _renew(self) -> bool:
-        await self._pause(_RENEWAL)
+        await self._pause(_RENEWAL, since=self.gate.expires - self._duration)
         while self.gate.open:
             if await self._claim(self.gate):
                 return True
             if await self._read() and self._holder != self._identity and self._lease is not _ABSENT:
                 break
-            await self._pause(_LOOK)
+            await self._pause(_LOOK, since=time.monotonic())
         return False
 
     @property
@@ -145,8 +145,8 @@ class LeaseElection(Election):
             self.problem = ""
         return answer
 
-    async def _pause(self, part: float) -> None:
-        await asyncio.sleep(max(part * self._duration, self._paused_until - time.monotonic()))
+    async def _pause(self, part: float, since: float) -> None:
+        await asyncio.sleep(max(since + part * self._duration, self._paused_until) - time.monotonic())
 
 
 def _now() -> str:

@@ -11,8 +11,10 @@ async def start(options: Options) -> None:
     head_start = HeadStart(options)
     async with head_start.client:
         await head_start.begin()
+        holding = asyncio.create_task(head_start.hold_lease())
         with quick_imports():
             await asyncio.to_thread(import_module, "stowage.controller.replica")
+        holding.cancel()
         from stowage.controller.replica import Replica
 
         await Replica(head_start).run()

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Self
 from urllib.parse import urlencode
+from weakref import WeakSet
 
 import msgspec
 import structlog
@@ -63,9 +64,9 @@ class Client:
         self._doubted = asyncio.Event()
         self.served_versions: dict[Kind[Record], str] = {}
         """The `apiVersion` in which each kind was last listed. Watches and writes use the same."""
-        self._pools: list[Connections] = []
-        """The two in use, and earlier ones whose requests may not have ended."""
-        self._renew_connections()
+        self._pools: WeakSet[Connections] = WeakSet()
+        """The two in use, and earlier ones whose requests have not ended."""
+        self._make_pools()
 
     async def __aenter__(self) -> Self:
         return self
@@ -90,21 +91,21 @@ class Client:
             except KubeError as error:
                 log.warning("the credentials cannot be reloaded", error=str(error))
             if self.credentials is not earlier:
-                self._renew_connections()
-            await self._close_unused_connections()
+                await self.renew_connections()
             await asyncio.sleep(_RELOAD_PAUSE)
             self._doubted.clear()
 
-    def _renew_connections(self) -> None:
+    async def renew_connections(self) -> None:
+        """Later requests get new connections. Those that are under way keep theirs."""
+        retired = self._for_lists, self._for_others
+        self._make_pools()
+        for pool in retired:
+            await pool.retire()
+
+    def _make_pools(self) -> None:
         self._for_lists = Connections(self.credentials, multiplexed=True)
         self._for_others = Connections(self.credentials, multiplexed=False)
-        self._pools += self._for_lists, self._for_others
-
-    async def _close_unused_connections(self) -> None:
-        for pool in self._pools[:-2]:
-            if not pool.in_use:
-                self._pools.remove(pool)
-                await pool.close()
+        self._pools.update((self._for_lists, self._for_others))
 
     def _fresh_credentials(self) -> tuple[Credentials, list[tuple[str, str]]]:
         stale = self._doubted.is_set() or self.credentials.expiring
@@ -148,7 +149,7 @@ class Client:
                     lines, _, rest = (rest + response.body).rpartition(b"\n")
                     yield lines
         except Unanswered as error:
-            raise ApiError(right, self._unanswered(pool, right, error)) from None
+            raise ApiError(right, await self._unanswered(pool, right, error)) from None
 
     async def send(
         self,
@@ -208,7 +209,7 @@ class Client:
         try:
             response = await pool.fetch(request)
         except Unanswered as error:
-            return self._unanswered(pool, right, error)
+            return await self._unanswered(pool, right, error)
         if response.status < 300:
             return Answer(response.status, "", response.body)
         return self._refused(right, response)
@@ -220,9 +221,9 @@ class Client:
         self.failed(right, answer)
         return answer
 
-    def _unanswered(self, pool: Connections, right: Right, error: Unanswered) -> Answer:
+    async def _unanswered(self, pool: Connections, right: Right, error: Unanswered) -> Answer:
         if error.needs_new_connections and pool in (self._for_lists, self._for_others):
-            self._renew_connections()  # If one has gone silent, all may have.
+            await self.renew_connections()  # If one has gone silent, all may have.
             self._doubted.set()
         answer = Answer(0, str(error))
         self.failed(right, answer)

@@ -4,12 +4,12 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, NamedTuple, cast
-from urllib.parse import urlsplit
 
 import pycurl
 
 from stowage.kube.credentials import Credentials
 from stowage.kube.gate import CLOSED, Gate
+from stowage.kube.tls import Tls
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 60
@@ -51,29 +51,38 @@ class Connections:
         self._credentials, self._multi = credentials, pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _MAX_IDLE_CONNECTIONS)
         self._options = _options(credentials, multiplexed)
-        self._url, self._host_header = credentials.server, []
-        if name := credentials.tls_server_name:  # libcurl verifies the name in the URL.
-            host = f"[{name}]" if ":" in name else name
-            self._url = urlsplit(credentials.server)._replace(netloc=host).geturl()
-            self._host_header = [f"Host: {credentials.address}".encode()]
-            self._options[pycurl.CONNECT_TO] = [f"::{credentials.address}".encode()]
+        # libcurl verifies the name in the URL, so the server's own address goes in a header and an option.
+        url = credentials.url
+        self._url = str(url._replace(host=credentials.tls_server_name or url.host))
+        self._host_header = [f"Host: {url.address}".encode()] if credentials.tls_server_name else []
         self._spare_handles: list[pycurl.Curl] = []
-        self.in_use = 0
-        """How many requests are under way."""
+        self._under_way = 0
+        self._is_retired = False
 
     async def close(self) -> None:
         await self._multi.aclose()
 
+    async def retire(self) -> None:
+        """Close once the requests that are under way have ended."""
+        self._is_retired = True
+        if not self._under_way:
+            await self.close()
+
+    async def _request_ended(self) -> None:
+        self._under_way -= 1
+        if self._is_retired and not self._under_way:
+            await self.close()
+
     async def fetch(self, request: Request) -> Response:
         handle = self._spare_handles.pop() if self._spare_handles else self._new_handle()
         pieces: list[bytes] = []
-        self.in_use += 1
+        self._under_way += 1
         try:
             await self._start(handle, request, pieces.append)
         except pycurl.error as error:
             raise self._unanswered(handle, request, error) from None
         finally:
-            self.in_use -= 1
+            await self._request_ended()
         self._spare_handles.append(handle)
         return _response(handle, pieces)
 
@@ -89,7 +98,7 @@ class Connections:
         handle.setopt(pycurl.HEADERFUNCTION, lambda _: arrived.set())
         transfer = self._start(handle, request, receive)
         transfer.add_done_callback(lambda _: arrived.set())
-        self.in_use += 1
+        self._under_way += 1
         try:
             while not transfer.done():
                 await arrived.wait()
@@ -101,8 +110,8 @@ class Connections:
         except pycurl.error as error:
             raise self._unanswered(handle, request, error) from None
         finally:
-            self.in_use -= 1
             transfer.cancel()
+            await self._request_ended()
 
     def _new_handle(self) -> pycurl.Curl:
         handle = pycurl.Curl()
@@ -147,7 +156,7 @@ class Connections:
             detail = os.strerror(number) if number else pycurl.easy_strerror(code)
         if code in _NOT_CONNECTED + _TLS_FAILED:
             way = " through the proxy" if self._credentials.proxy else ""
-            detail = f"cannot connect to {self._credentials.address}{way}: {detail}"
+            detail = f"cannot connect to {self._credentials.url.address}{way}: {detail}"
         return Unanswered(detail, needs_new_connections=code in _TLS_FAILED)
 
 
@@ -159,7 +168,6 @@ def _response(handle: pycurl.Curl, pieces: list[bytes]) -> Response:
 
 
 def _options(credentials: Credentials, multiplexed: bool) -> dict[int, Any]:
-    tls = credentials.tls
     options: dict[int, Any] = {
         pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_2TLS if multiplexed else pycurl.CURL_HTTP_VERSION_1_1,
         pycurl.PIPEWAIT: multiplexed,
@@ -168,17 +176,24 @@ def _options(credentials: Credentials, multiplexed: bool) -> dict[int, Any]:
         pycurl.CONNECTTIMEOUT: _CONNECT_SECONDS,
         pycurl.MAXAGE_CONN: _IDLE_SECONDS,
         # The credentials have settled the proxy, so libcurl must not consult the environment.
-        pycurl.PROXY: credentials.proxy or "",
+        pycurl.PROXY: str(credentials.proxy or ""),
         pycurl.NOPROXY: "",
-        pycurl.SSL_VERIFYPEER: tls.verify,
-        pycurl.SSL_VERIFYHOST: 2 if tls.verify else 0,
     }
+    if credentials.tls_server_name:
+        options[pycurl.CONNECT_TO] = [f"::{credentials.url.address}".encode()]
+    for name, value in _tls_options(credentials.tls).items():  # As in kubectl, they hold for a proxy too.
+        options[getattr(pycurl, name)] = options[getattr(pycurl, f"PROXY_{name}")] = value
+    return options
+
+
+def _tls_options(tls: Tls) -> dict[str, object]:
+    options: dict[str, object] = {"SSL_VERIFYPEER": tls.verify, "SSL_VERIFYHOST": 2 if tls.verify else 0}
     if tls.authority:  # A folder of public authorities would otherwise be trusted as well.
-        options |= {pycurl.CAINFO_BLOB: tls.authority, pycurl.CAPATH: os.devnull}
+        options |= {"CAINFO_BLOB": tls.authority, "CAPATH": os.devnull}
     else:
-        named = {pycurl.CAINFO: os.getenv("SSL_CERT_FILE"), pycurl.CAPATH: os.getenv("SSL_CERT_DIR")}
-        options |= {option: os.fsencode(path) for option, path in named.items() if path}
-        options[pycurl.SSL_OPTIONS] = pycurl.SSLOPT_NATIVE_CA
+        named = {"CAINFO": os.getenv("SSL_CERT_FILE"), "CAPATH": os.getenv("SSL_CERT_DIR")}
+        options |= {name: os.fsencode(path) for name, path in named.items() if path}
+        options["SSL_OPTIONS"] = pycurl.SSLOPT_NATIVE_CA
     if tls.certificate:
-        options |= {pycurl.SSLCERT_BLOB: tls.certificate, pycurl.SSLKEY_BLOB: tls.key or tls.certificate}
+        options |= {"SSLCERT_BLOB": tls.certificate, "SSLKEY_BLOB": tls.key or tls.certificate}
     return options

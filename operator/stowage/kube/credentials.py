@@ -22,12 +22,12 @@ from stowage.kube.errors import KubeError
 from stowage.kube.exec_plugin import Issued, run_plugin
 from stowage.kube.kubeconfig import Cluster, Context, User
 from stowage.kube.tls import Tls
+from stowage.kube.urls import Url, ascii_host
 
 __all__ = ["Credentials", "KubeError", "Source"]
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LOOPBACK = "localhost,127.0.0.0/8,::1"
-_PORTS = {"http": 80, "https": 443}
 _EARLY_RENEWAL = 90
 """Seconds before a plugin's credentials expire. The client looks at them once a minute."""
 
@@ -37,11 +37,11 @@ class Credentials:
     context: Context
     """In a pod, it has no name and no files."""
     server: str
-    address: str
-    """The server's host and port."""
+    """As it was written, for people."""
+    url: Url
     tls: Tls
     tls_server_name: str | None
-    proxy: str | None
+    proxy: Url | None
     _authorization: Callable[[], str]
     _expires: float = math.inf
     problem: str = ""
@@ -115,7 +115,7 @@ class Source:
 
 def _pod_context() -> Context:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://{_host_and_port(host, port)}"
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
     return Context("", "default", cluster, User(token_file=str(SERVICE_ACCOUNT / "token")), ())
 
@@ -137,25 +137,14 @@ def _credentials(context: Context) -> Credentials:
     return Credentials(
         context,
         server,
-        _address(server),
+        Url.parse(server, "the cluster's server"),
         Tls(authority, not cluster.insecure_skip_tls_verify, certificate, key),
-        cluster.tls_server_name or None,
-        cluster.proxy_url or _proxy_of_environment(server),
+        ascii_host(cluster.tls_server_name) or None,
+        _proxy(cluster.proxy_url or _proxy_of_environment(server)),
         _authorization(user, issued.token),
         issued.expiration_timestamp.timestamp() if issued.expiration_timestamp else math.inf,
         problem,
     )
-
-
-def _address(server: str) -> str:
-    parts = urlsplit(server)
-    if parts.scheme not in _PORTS or not parts.hostname:
-        raise KubeError("the cluster's server is not a URL such as https://10.0.0.1:6443")
-    return _host_and_port(parts.hostname, parts.port or _PORTS[parts.scheme])
-
-
-def _host_and_port(host: str, port: int | str) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _authorization(user: User, issued_token: str) -> Callable[[], str]:
@@ -202,6 +191,10 @@ def _impersonation(user: User) -> Iterator[tuple[str, str]]:
         yield "Impersonate-Group", group
     for key, values in (user.as_user_extra or {}).items():
         yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
+
+
+def _proxy(text: str | None) -> Url | None:
+    return Url.parse(text if "://" in text else f"http://{text}", "the proxy") if text else None
 
 
 def _proxy_of_environment(server: str) -> str | None:
