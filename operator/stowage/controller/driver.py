@@ -25,6 +25,8 @@ _BUSY = MAX_WRITES // 4
 """With this many writes in flight, Events wait."""
 _TURN = 0.005
 """Seconds of judging before the event loop gets a turn."""
+_PASSES = 3
+"""How many passes of the event loop that turn has. A write needs that many to reach the wire."""
 _LONG_STEP = 0.02
 _MAX_DEBT = 0.1
 """Each step that takes longer than `_LONG_STEP` is owed as much time again to other work. While more than
@@ -53,7 +55,8 @@ class Driver:
             while self._gate.open and not self._drained.is_set():
                 self._wake.clear()
                 if self._turn():
-                    await asyncio.sleep(0)
+                    for _ in range(_PASSES):
+                        await asyncio.sleep(0)
                 elif self._draining and not self._in_flight and not self._unsent and self._marks_are_off():
                     self._drained.set()
                 else:

@@ -1,6 +1,7 @@
 """Connections to the API server, kept by libcurl, which spends half of aiohttp's CPU on a request."""
 
 import asyncio
+import io
 import os
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, NamedTuple, cast
@@ -75,24 +76,23 @@ class Connections:
 
     async def fetch(self, request: Request) -> Response:
         handle = self._spare_handles.pop() if self._spare_handles else self._new_handle()
-        pieces: list[bytes] = []
+        body = io.BytesIO()
         self._under_way += 1
         try:
-            await self._start(handle, request, pieces.append)
+            await self._start(handle, request, body.write)
         except pycurl.error as error:
             raise self._unanswered(handle, request, error) from None
         finally:
             await self._request_ended()
         self._spare_handles.append(handle)
-        return _response(handle, pieces)
+        return _response(handle, body)
 
     async def follow(self, request: Request) -> AsyncGenerator[Response, None]:
         """An empty piece once the server has agreed, then the body as it comes. A refusal comes whole."""
-        handle, arrived = self._new_handle(), asyncio.Event()
-        pieces: list[bytes] = []
+        handle, arrived, body = self._new_handle(), asyncio.Event(), io.BytesIO()
 
         def receive(piece: bytes) -> None:
-            pieces.append(piece)
+            body.write(piece)
             arrived.set()
 
         handle.setopt(pycurl.HEADERFUNCTION, lambda _: arrived.set())
@@ -104,9 +104,9 @@ class Connections:
                 await arrived.wait()
                 arrived.clear()
                 if 200 <= handle.getinfo(pycurl.RESPONSE_CODE) < 300:
-                    yield _response(handle, pieces)
+                    yield _response(handle, body)
             transfer.result()
-            yield _response(handle, pieces)
+            yield _response(handle, body)
         except pycurl.error as error:
             raise self._unanswered(handle, request, error) from None
         finally:
@@ -120,7 +120,7 @@ class Connections:
         return handle
 
     def _start(
-        self, handle: pycurl.Curl, request: Request, receive: Callable[[bytes], None]
+        self, handle: pycurl.Curl, request: Request, receive: Callable[[bytes], object]
     ) -> asyncio.Future[pycurl.Curl]:
         has_left = False
 
@@ -160,11 +160,12 @@ class Connections:
         return Unanswered(detail, needs_new_connections=code in _TLS_FAILED)
 
 
-def _response(handle: pycurl.Curl, pieces: list[bytes]) -> Response:
-    """Takes the pieces that have come so far."""
-    status, body = handle.getinfo(pycurl.RESPONSE_CODE), b"".join(pieces)
-    pieces.clear()
-    return Response(status, body, handle.getinfo(pycurl.RETRY_AFTER) if status >= 300 else 0)
+def _response(handle: pycurl.Curl, body: io.BytesIO) -> Response:
+    """Takes as much of the body as has come."""
+    status, content = handle.getinfo(pycurl.RESPONSE_CODE), body.getvalue()
+    body.seek(0)
+    body.truncate()
+    return Response(status, content, handle.getinfo(pycurl.RETRY_AFTER) if status >= 300 else 0)
 
 
 def _options(credentials: Credentials, multiplexed: bool) -> dict[int, Any]:
