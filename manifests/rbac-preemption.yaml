@@ -10,6 +10,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  # To learn whether admission could refuse a deletion. Without this, each is first tried as a dry run.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingadmissionpolicies, validatingwebhookconfigurations]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
+from stowage.controller.admission_check import check_admission_in_bursts
 from stowage.controller.caches import Caches
 from stowage.controller.driver import Driver
 from stowage.controller.events import Events
@@ -130,7 +131,10 @@ class Replica:
         statuses = PolicyStatuses(caches, self._client, gate)
         try:
             async with _beside(
-                driver.run(), statuses.run(events.bindings_done), statuses.consolidation.run()
+                driver.run(),
+                statuses.run(events.bindings_done),
+                statuses.consolidation.run(),
+                check_admission_in_bursts(self._client, caches.engine.preemption),
             ):
                 await _first(self._stopping.wait(), damaged.wait())
                 with suppress(TimeoutError):

@@ -11,6 +11,7 @@
 | `slots.py` | Limits how many preemptors evict at a time |
 | `staleness.py` | Says whether a plan still stands after it has waited |
 | `recovery.py` | Spares a victim that could not be evicted, and waits for a missing right |
+| `rehearsals.py` | Says which deletions must first be tried as dry runs |
 | `eviction.py`, `requests.py` | Marks and deletes the victims |
 | `victims.py`, `preemptor.py` | What we remember of victims and of preemptors that the watch does not show |
 """

@@ -5,6 +5,7 @@ from typing import Any
 
 from stowage.engine.placements import Placements
 from stowage.engine.preemption import requests
+from stowage.engine.preemption.rehearsals import Rehearsals
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.victims import Victims, identity
 from stowage.model.pod import Pod
@@ -28,22 +29,24 @@ class Eviction:
         cluster: Cluster,
         placements: Placements,
         victims: Victims,
+        rehearsals: Rehearsals,
         pod: Pod,
         plan: EvictionPlan,
         wanted: Callable[[], bool],
     ) -> None:
         """`wanted` says whether the preemptor is still waiting for this room."""
         self._cluster, self._placements, self._victims = cluster, placements, victims
+        self._rehearsals = rehearsals
         self._pod, self._plan, self._is_wanted = pod, plan, wanted
         self.left = list(plan.victims)
         """The victims that have not been dealt with. The least important goes first."""
         self.deleted = 0
 
-    def run(self, *, trusted: bool) -> Task:
-        """Raises `Refused`. Deletes are rehearsed first, but for the first one if deletes are `trusted`."""
+    def run(self) -> Task:
+        """Raises `Refused`."""
         for victim in self.left:
             yield from self._settle_binding(victim)
-        for victim in self.left[:-1] if trusted else self.left:
+        for victim in self._rehearsals.needed(self.left):
             if self._wanted() and victim.key not in self._placements:
                 yield from self._ask(victim, requests.delete(victim, dry_run=True))
         while self.left and self._wanted() and (yield from self._evict(self.left[-1])):
@@ -102,6 +105,7 @@ class Eviction:
                 return False
             if self.stays(victim) and (yield from self._ask(victim, requests.delete(victim))):
                 self.deleted += 1
+                self._rehearsals.allowed(victim)
                 yield self._note(victim)
         except Refused:
             yield from self._unmark(victim)

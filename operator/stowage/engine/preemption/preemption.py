@@ -13,6 +13,7 @@ from stowage.engine.preemption.eviction import Eviction, Refused
 from stowage.engine.preemption.holding import Holding
 from stowage.engine.preemption.preemptor import Preemptor, Round
 from stowage.engine.preemption.recovery import Recovery, failure
+from stowage.engine.preemption.rehearsals import Rehearsals
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.slots import EvictionSlots
 from stowage.engine.preemption.staleness import is_stale
@@ -60,8 +61,7 @@ class Preemption:
         self.evaluator = Evaluator(cluster, policies)
         self._victims = self.evaluator.victims
         self._preemptors: dict[str, Preemptor] = {}
-        self._trusted = False
-        """Whether the last delete went through."""
+        self.rehearsals = Rehearsals(tasks)
         self._recovery = Recovery(self._victims, queue, self._wake)
 
     @property
@@ -297,7 +297,9 @@ class Preemption:
             if not (wanted() and self._confirm(pod)):
                 self._call_off(plan, list(plan.victims))
             return
-        eviction = Eviction(self._cluster, self._placements, self._victims, pod, plan, wanted)
+        eviction = Eviction(
+            self._cluster, self._placements, self._victims, self.rehearsals, pod, plan, wanted
+        )
         try:
             yield from self._evict(pod, eviction, wanted, others)
         except Refused as refused:
@@ -305,11 +307,10 @@ class Preemption:
             if wanted():
                 self._withdraw(pod.key)
             self._call_off(plan, eviction.left)
-            self._trusted = False
+            self.rehearsals.refused()
             yield from self._recovery.recover(pod, preemptor, refused)
             return
         self._tasks.start(self._await_departure(plan, eviction), pod)
-        self._trusted |= eviction.deleted > 0
         if eviction.left:
             self._call_off(plan, eviction.left)
             return
@@ -333,7 +334,7 @@ class Preemption:
                 deadline = self._tasks.now + _GANG_HOLD_PATIENCE
                 for node in {node for _, node in others}:
                     yield from self._holds.wait(node, max(deadline - self._tasks.now, 0), wanted)
-                yield from eviction.run(trusted=self._trusted)
+                yield from eviction.run()
         finally:
             self._slots.give_back()
 
