@@ -94,12 +94,15 @@ def test_a_proxy_that_speaks_tls_is_held_to_the_kubeconfigs_authority(cluster, k
 
 
 def test_a_standby_whose_watches_have_gone_silent_takes_over_at_once(api, cluster):
-    api.create(node("a"))
-    with Operator(cluster) as leader, Relay(cluster) as relay, Operator(cluster, server=relay.url):
+    with (
+        Operator(cluster) as leader,
+        Relay(cluster) as relay,
+        Operator(cluster, "--watch-timeout=600", server=relay.url),
+    ):
         _for_lease, for_watches = relay.connections
         relay.silence(for_watches)
         leader.stop()
-        api.create(pod("web"))
+        api.create_all([node("a"), pod("web")])
         assert wait_bound(api, "web") == "a"
 
 

@@ -13,6 +13,7 @@ from testbed.proxy import Proxy, listing
 ADMISSION = "admissionregistration.k8s.io/v1"
 RULE = {"apiGroups": [""], "apiVersions": ["*"], "operations": ["DELETE"], "resources": ["pods"]}
 BURST = 3 * MAX_EVICTING
+LOOKS = listing(*(kind.plural for kind in KINDS))
 
 
 @pytest.fixture
@@ -77,6 +78,10 @@ def test_a_rule_guards_pods_exactly_if_the_api_server_applies_it(api, cluster, k
         assert record.guards_pods == is_refused(api, "DELETE", api.path("Pod", "kept", "default"))
 
 
+def is_version(request):
+    return request.path == "/version"
+
+
 def is_deletion(request):
     return request.method == "DELETE" and b"dryRun" not in request.body
 
@@ -101,16 +106,22 @@ def burst(cluster, proxy):
             ]
         )
     with proxy.hold(lambda each: each.method == "DELETE") as held, Operator(cluster, server=proxy.url):
-        looks = listing(*(kind.plural for kind in KINDS))
-        wait_for(lambda: sum(each.status == 200 for each in proxy.seen(looks)) >= 3, "a look at admission")
+        wait_for(lambda: len(proxy.seen(LOOKS)) >= len(KINDS), "a look at admission")
         held.lift()
         yield
 
 
-def test_an_unguarded_burst_skips_dry_runs(cluster):
-    with Proxy(cluster) as proxy, burst(cluster, proxy):
-        wait_for(lambda: len(proxy.seen(is_deletion)) >= 2 * BURST, "every victim to be deleted")
-        assert len(proxy.seen(lambda each: b"dryRun" in each.body)) < BURST + MAX_EVICTING
+@pytest.mark.parametrize("unknown", [None, LOOKS, is_version], ids=["unguarded", "no list", "no version"])
+def test_a_burst_skips_dry_runs_only_if_it_is_known_to_be_unguarded(cluster, unknown):
+    with Proxy(cluster) as proxy:
+        if unknown:
+            proxy.refuse(unknown, 403)
+        with burst(cluster, proxy):
+            wait_for(lambda: len(proxy.seen(is_deletion)) >= 2 * BURST, "every victim to be deleted")
+        rehearsed = {each.path for each in proxy.seen(lambda each: b"dryRun" in each.body)}
+    # The pod that is deleted second is always rehearsed, unless that is skipped.
+    skipped = BURST - sum("/kept-" in path for path in rehearsed)
+    assert (skipped == 0) if unknown else (skipped > 0)
 
 
 def test_a_guarded_burst_evicts_nobody_by_halves(api, cluster):

@@ -1,5 +1,5 @@
 # Generated from charts/stowage/templates/rbac-preemption.yaml by `make generate`. Do not edit.
-# The right to delete pods, which only preemption needs.
+# The rights that only preemption needs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,5 +1,5 @@
 {{- if .Values.preemption.enabled }}
-# The right to delete pods, which only preemption needs.
+# The rights that only preemption needs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

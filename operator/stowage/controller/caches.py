@@ -54,6 +54,12 @@ class Caches:
                     watch.cancel()
             self._start_afresh()
 
+    async def reconnect(self) -> None:
+        """Go on with every watch on a new connection."""
+        await self._client.renew_connections()
+        for informer in self._informers:
+            informer.reconnect()
+
     def damaged_by(self, record: Record | None) -> None:
         """Work for this object has damaged the engine. Later faults of the same engine blame nothing."""
         if isinstance(record, Pod) and not self.damaged.is_set():

@@ -104,8 +104,7 @@ class Replica:
         gc.freeze()
         log.info("standing by")
         await self._election.campaign()
-        # The leader may have gone with the API server that our watches use. The barrier must not wait on it.
-        await self._client.renew_connections()
+        await self._caches.reconnect()  # The leader may have gone with the API server that our watches use.
 
     async def _lead(self, events: Events) -> None:
         """Returns on a signal, when drained."""

@@ -96,10 +96,14 @@ class Informer:
                     await self._move()
                 return
         self._version = ""
-        if self._attempt:
-            self._attempt.cancel()
+        self.reconnect()
         while self._listed_at < since:
             await self._move()
+
+    def reconnect(self) -> None:
+        """Give up the request that is under way, and go on with a new one."""
+        if self._attempt:
+            self._attempt.cancel()
 
     async def _move(self) -> None:
         self._moved.clear()

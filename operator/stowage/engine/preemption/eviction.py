@@ -9,7 +9,7 @@ from stowage.engine.preemption.rehearsals import Rehearsals
 from stowage.engine.preemption.search import EvictionPlan
 from stowage.engine.preemption.victims import Victims, identity
 from stowage.model.pod import Pod
-from stowage.model.writes import Reply, Write
+from stowage.model.writes import Reply, Verb, Write
 from stowage.plugins.steps import WATCH_TIMEOUT, Note, Step, Task, Until, send
 from stowage.state.cluster import Cluster
 
@@ -41,14 +41,14 @@ class Eviction:
         self.left = list(plan.victims)
         """The victims that have not been dealt with. The least important goes first."""
         self.deleted = 0
+        self._unrehearsed: list[Pod] = []
+        """The victims whose dry runs have been skipped."""
 
     def run(self) -> Task:
         """Raises `Refused`."""
         for victim in self.left:
             yield from self._settle_binding(victim)
-        for victim in self._rehearsals.needed(self.left):
-            if self._wanted() and victim.key not in self._placements:
-                yield from self._ask(victim, requests.delete(victim, dry_run=True))
+        yield from self._rehearse(self._rehearsals.in_doubt(self.left))
         while self.left and self._wanted() and (yield from self._evict(self.left[-1])):
             self.left.pop()
 
@@ -76,6 +76,16 @@ class Eviction:
         gangs = [pod.gang.id for pod in (*self.left[-1:], *done) if pod.gang]
         return (self.deleted > 0 and len(gangs) == 2 and gangs[0] == gangs[1]) or self._is_wanted()
 
+    def _rehearse(self, victims: list[Pod]) -> Task:
+        """No dry run is skipped where a gang takes part, since that may take longer than evidence lasts."""
+        has_gang = any(pod.gang for pod in (self._pod, *self._plan.victims))
+        self._unrehearsed = []
+        for victim in victims:
+            if not has_gang and self._rehearsals.is_sure_to_be_allowed(victim):
+                self._unrehearsed.append(victim)
+            elif self._wanted() and victim.key not in self._placements:
+                yield from self._ask(victim, requests.delete(victim, dry_run=True))
+
     def _settle_binding(self, victim: Pod) -> Task:
         """Wait for a binding that is under way. If it fails, the room comes free and the pod need not die."""
 
@@ -100,12 +110,13 @@ class Eviction:
         try:
             if not (yield from self._ask(victim, requests.mark(victim, self._pod.scheduler_name))):
                 return True
+            if self._unrehearsed and not self.deleted:  # The evidence may have run out by now.
+                yield from self._rehearse([each for each in self.left[:-1] if each in self._unrehearsed])
             if not self._wanted():
                 yield from self._unmark(victim)
                 return False
             if self.stays(victim) and (yield from self._ask(victim, requests.delete(victim))):
                 self.deleted += 1
-                self._rehearsals.allowed(victim)
                 yield self._note(victim)
         except Refused:
             yield from self._unmark(victim)
@@ -120,6 +131,8 @@ class Eviction:
             return now is None or now.uid != victim.uid
 
         reply = yield from send(write, wanted=is_bound)
+        if write.verb is Verb.DELETE:
+            self._rehearsals.deletion_answered(victim, reply)
         if not reply.ok and not requests.is_gone(reply) and is_bound():
             raise Refused(victim, reply)
         return reply.ok

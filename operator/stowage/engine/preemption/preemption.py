@@ -307,10 +307,12 @@ class Preemption:
             if wanted():
                 self._withdraw(pod.key)
             self._call_off(plan, eviction.left)
-            self.rehearsals.refused()
+            self.rehearsals.plan_ended(went_through=False)
             yield from self._recovery.recover(pod, preemptor, refused)
             return
         self._tasks.start(self._await_departure(plan, eviction), pod)
+        if eviction.deleted:
+            self.rehearsals.plan_ended(went_through=True)
         if eviction.left:
             self._call_off(plan, eviction.left)
             return
