@@ -10,7 +10,9 @@ from stowage.engine.engine import Engine
 from testbed import node, pod, policy
 from testbed.client import Object
 
-_NODES, _RUNNING, _TIMED = 5000, 15_000, 500
+_NODES, _RUNNING, _TURNS_A_REPEAT = 5000, 15_000, 5
+_TURN = 160
+"""Enough pods for LeastStranded to weigh its shapes again in each turn."""
 _POLICIES = {
     "MostAllocated, kube-scheduler's formula": policy(
         strategy="MostAllocated", weights={"NodeResourcesFit": 1}
@@ -32,28 +34,27 @@ def _pods(prefix: str, count: int, resources: list[str], lots: Random) -> Iterat
         yield pod(f"{prefix}{index}", *size, resources=wanted)
 
 
-def _cluster(resources: list[str]) -> Engine:
+def _cluster(resources: list[str], chosen: Object) -> Engine:
     engine, lots = Engine(), Random(0)
     offered = dict.fromkeys(resources, 8)
     load(engine, (node(f"n{i}", lots.choice([64, 96]), "384Gi", resources=offered) for i in range(_NODES)))
     for index, running in enumerate(_pods("r", _RUNNING, resources, lots)):
         running["spec"]["nodeName"] = f"n{index % _NODES}"
         load(engine, [running])
+    load(engine, [chosen])
     return engine
 
 
 def strategies(repeats: int) -> None:
-    rows = []
+    """Each policy gets the same pods on a cluster of its own. Short turns give all the same machine speed."""
+    rows, turns = [], _TURNS_A_REPEAT * repeats
     for name, (kinds, wanted) in _LOADS.items():
         resources = [f"example.com/device-{index}" for index in range(kinds)]
-        engine, lots = _cluster(resources), Random(1)
-        costs: list[list[float]] = [[] for _ in _POLICIES]
-        for repeat in range(repeats):
-            for index, each in enumerate(_POLICIES.values()):
-                load(engine, [each])
-                costs[index].append(
-                    schedule(engine, _pods(f"p{repeat}-{index}-", _TIMED, resources * wanted, lots))
-                )
-        stock, packing, stranded = map(median, costs)
-        rows.append([name, stock, packing, stranded, stranded / packing])
-    table(f"CPU ms a pod (median of {repeats})", ["Load", *_POLICIES, "Ratio of the last two"], rows)
+        engines = [_cluster(resources, each) for each in _POLICIES.values()]
+        costs = [
+            [schedule(each, _pods(f"p{turn}-", _TURN, resources * wanted, Random(turn))) for each in engines]
+            for turn in range(turns)
+        ]
+        ratio = median(stranded / packing for _, packing, stranded in costs)
+        rows.append([name, *map(median, zip(*costs, strict=True)), ratio])
+    table(f"CPU ms a pod (median of {turns} turns)", ["Load", *_POLICIES, "Ratio of the last two"], rows)

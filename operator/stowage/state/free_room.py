@@ -1,14 +1,14 @@
 """What some nodes have free, and which of a set of pod shapes fit each, at a cost that no shape adds to."""
 
 from collections.abc import Callable, Container, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import iand
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stowage.state.arrays import Floats, Ints, Mask
+from stowage.state.arrays import Floats, Ints
 from stowage.state.supply import Supply
 
 MAX_SHAPES = 64
@@ -34,6 +34,16 @@ def pick(column: _Column, rows: Rows) -> _Column:
     return column if rows is None else column.take(rows)
 
 
+@lru_cache(4)
+def _zeros(length: int) -> Floats:
+    return np.zeros(length)
+
+
+def raise_to_zero(column: Floats) -> Floats:
+    """Changes the column in place. NumPy does this twice as fast against a column as against a number."""
+    return np.maximum(column, _zeros(len(column)), out=column)
+
+
 def units_fed(units: Floats, free: Mapping[str, Floats], feeding: Mapping[str, float]) -> Floats:
     """How many of the units the free room can feed, given how many one of each resource feeds."""
     fed = units
@@ -49,12 +59,13 @@ class FreeRoom(dict[str, Floats]):
     def __init__(self, supply: Supply, column: Callable[[str], Floats]) -> None:
         self._supply, self._column = supply, column
         self._changes: dict[str, tuple[Floats, list[int]]] = {}
+        self._levels: dict[str, Ints] = {}
 
     @classmethod
     def now(cls, supply: Supply) -> "FreeRoom":
         def column(resource: str) -> Floats:
             counts = supply.counts(resource)
-            return np.maximum(counts.allocatable - counts.requested, 0)
+            return raise_to_zero(counts.allocatable - counts.requested)
 
         return cls(supply, column)
 
@@ -65,6 +76,11 @@ class FreeRoom(dict[str, Floats]):
     def on(self, rows: Rows) -> "FreeRoom":
         return FreeRoom(self._supply, lambda resource: pick(self[resource], rows))
 
+    def levels(self, resource: str) -> Ints:
+        if resource not in self._levels:
+            self._levels[resource] = _levels(self[resource], self._supply.offer(resource).largest)
+        return self._levels[resource]
+
     def changed_rows(self, resource: str, earlier: Floats) -> list[int]:
         if resource not in self._changes or self._changes[resource][0] is not earlier:
             self._changes[resource] = earlier, (self[resource] != earlier).nonzero()[0].tolist()
@@ -73,7 +89,7 @@ class FreeRoom(dict[str, Floats]):
     def less(self, needs: Mapping[str, int]) -> "FreeRoom":
         def column(resource: str) -> Floats:
             need = needs.get(resource)
-            return np.maximum(self[resource] - float(need), 0) if need else self[resource]
+            return raise_to_zero(self[resource] - float(need)) if need else self[resource]
 
         return FreeRoom(self._supply, column)
 
@@ -88,24 +104,25 @@ class ShapeIndex:
     def __init__(self, supply: Supply, resources: list[str], needs: Floats) -> None:
         """`needs` has a row a resource and a column a shape. No shape is larger than every node."""
         self._tables: dict[str, ShapeSets] = {}
-        self._largest_node = {resource: supply.offer(resource).largest for resource in resources}
-        self._largest_need = dict(zip(resources, needs.max(axis=1, initial=0).tolist(), strict=True))
         for resource, amounts in zip(resources, needs, strict=True):
-            levels = _levels(amounts, self._largest_node[resource])
+            levels = _levels(amounts, supply.offer(resource).largest)
             table = np.zeros(levels.max(initial=0) + 1, dtype=np.uint64)
             np.bitwise_or.at(table, levels, _BIT[: len(levels)])
             self._tables[resource] = np.bitwise_or.accumulate(table)
 
     def fitting(self, free: FreeRoom) -> ShapeSets:
-        return reduce(iand, (self._fitting_in(name, free[name]) for name in self._tables))
+        return reduce(iand, (self._fitting_in(name, free) for name in self._tables))
 
-    def too_small(self, left: FreeRoom, taken: Container[str]) -> Mask:
-        """The rows on which some shape may no longer fit, once a pod has taken of these resources."""
-        short: list[Mask] = [left[name] < need for name, need in self._largest_need.items() if name in taken]
-        return reduce(np.logical_or, short)
+    def still_fitting(self, fitting: ShapeSets, left: FreeRoom, taken: Container[str]) -> ShapeSets:
+        """Those of the shapes that fit now which will once a pod has taken of these resources."""
+        for name in self._tables:
+            if name in taken:
+                still = self._fitting_in(name, left)
+                fitting = np.bitwise_and(still, fitting, out=still)
+        return fitting
 
-    def _fitting_in(self, resource: str, amounts: Floats) -> ShapeSets:
-        return self._tables[resource].take(_levels(amounts, self._largest_node[resource]), mode="clip")
+    def _fitting_in(self, resource: str, free: FreeRoom) -> ShapeSets:
+        return self._tables[resource].take(free.levels(resource), mode="clip")
 
 
 class ShapeWeights:

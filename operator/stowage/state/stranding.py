@@ -22,6 +22,7 @@ from stowage.state.free_room import (
     ShapeWeights,
     is_most,
     pick,
+    raise_to_zero,
     totals_by_shape,
     units_fed,
 )
@@ -142,11 +143,10 @@ class _Measure:
 
     def _with_pod(self, left: FreeRoom, needs: Mapping[str, int], rows: Rows) -> tuple[ShapeSets, Floats]:
         """The shapes that would fit, and their weight. On many rows they are the same as without the pod."""
-        fitting, shares = pick(self._fitting, rows).copy(), pick(self._shares, rows).copy()
-        short = self._index.too_small(left, needs).nonzero()[0]
-        sets = self._index.fitting(left.on(short))
-        fewer = (sets != fitting.take(short)).nonzero()[0]
-        fitting[short], shares[short.take(fewer)] = sets, self._weights.sums(sets.take(fewer))
+        before, shares = pick(self._fitting, rows), pick(self._shares, rows).copy()
+        fitting = self._index.still_fitting(before, left, needs)
+        fewer = (fitting != before).nonzero()[0]
+        shares[fewer] = self._weights.sums(fitting.take(fewer))
         return fitting, shares
 
     def _cost(self, free: FreeRoom, shares: Floats) -> Floats:
@@ -159,8 +159,7 @@ class _Measure:
         if not self.known:
             return np.zeros(len(units))
         usable = units_fed(units, free, self._feeding) * shares
-        stranded: Floats = np.maximum(np.subtract(units, usable, out=usable), 0, out=usable)
-        return stranded
+        return raise_to_zero(np.subtract(units, usable, out=usable))
 
     def _learn(self, resources: list[str], totals: Floats) -> tuple[Floats, Floats]:
         """What a pod of each shape needs, and how many units its pods ask for in all.

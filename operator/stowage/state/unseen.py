@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stowage.state.arrays import Floats
-from stowage.state.free_room import units_fed
+from stowage.state.free_room import raise_to_zero, units_fed
 from stowage.state.supply import Offer
 
 _STARVED = 24
@@ -34,9 +34,8 @@ class Unseen:
         fed = units_fed(units, free, self._feeding)
         cost = units - fed
         starved = cost - fed
-        if starved.max(initial=0) > 0:
-            starved *= _STARVED
-            cost += np.maximum(starved, 0, out=starved)
+        starved *= _STARVED
+        cost += raise_to_zero(starved)
         cost *= self._share
         return cost
 
