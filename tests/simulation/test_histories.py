@@ -50,9 +50,9 @@ def outranks_equals(lineup, priority, among, prepare=Lineup.prepare):
     prepare(lineup, priority + 1, among)
 
 
-def takes_as_bound(eviction, trusted, run=Eviction.run):
+def takes_as_bound(eviction, run=Eviction.run):
     eviction._placements = NoPlacements()
-    return run(eviction, trusted=trusted)
+    return run(eviction)
 
 
 class NoPlacements(frozenset):
